@@ -1,0 +1,1 @@
+"""One function a command. Each imports only what its own work needs."""

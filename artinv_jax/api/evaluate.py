@@ -1,0 +1,37 @@
+"""`artinv evaluate`."""
+
+from artinv_jax import files, model_folder, report
+from artinv_jax.corpora import catalogue
+from artinv_jax.errors import InputError, UsageError
+from artinv_jax.evaluation import inversion, overview
+from artinv_jax.results import Result
+
+
+def evaluate(model: files.Paths, data: files.Paths, out: files.PathLike) -> Result:
+    """Scores models on each corpus's test split, and writes tables, plots and `report.html`.
+
+    Args:
+        model: Workdirs or model folders, all for one task.
+        data: Corpora as downloaded, or speakers' folders.
+        out: The folder to write.
+    """
+    failures: list[InputError] = []
+    paths = files.existing_paths(model)
+    tasks = {model_folder.describe(path)["task"] for path in paths}
+    if len(tasks) > 1:
+        raise UsageError("evaluate inversion models and repair models in separate calls")
+    names = catalogue.distinct_names([path.resolve() for path in paths])
+    models = dict(zip(names, paths, strict=True))
+    corpora = catalogue.open_corpora(data, failures)
+    folder = files.OutputFolder.at(out, (f for c in corpora for s in c.speakers for f in s.files))
+
+    chapters = inversion.chapters(models, corpora, failures)
+    pictures = overview.learning_curves(models) + overview.mouth(corpora[0].speakers[0])
+    chapters.insert(-1, report.Chapter("Training and data", pictures))
+    failures = list({str(error): error for error in failures}.values())  # once, not once a model
+    lead = f"Models: {', '.join(models)}.\nData: {', '.join(corpus.name for corpus in corpora)}."
+    report.write_parts(folder, chapters)
+    report.write_page(folder, f"Evaluation of {tasks.pop()}", lead, chapters, failures)
+    # The last chapter holds the long lists, which belong in files and not on a terminal.
+    tables = [table for chapter in chapters[:-1] for table in chapter.tables]
+    return Result(f"The report is {folder.path / report.PAGE}.", tables, folder.written, failures)

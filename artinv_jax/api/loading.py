@@ -1,0 +1,25 @@
+"""Opening one recording or one model, for work on arrays."""
+
+from pathlib import Path
+from typing import Any
+
+from artinv_jax import files, model_folder
+from artinv_jax.corpora import catalogue
+from artinv_jax.errors import InputError
+from artinv_jax.records import Recording
+
+
+def read_recording(path: files.PathLike) -> Recording:
+    """A sensor file of any known format: mm, +x anterior, +y up, NaN where missing."""
+    recipe = catalogue.recipe_for(Path(path))
+    if recipe is None:
+        raise InputError(Path(path), f"is not a recording ({catalogue.READABLE})")
+    return catalogue.Utterance(recipe, Path(path), Path(path), "unused", None, None).read()
+
+
+def load_model(path: files.PathLike) -> Any:
+    """A workdir's or a folder's model, so that many calls of `invert` or `repair` can share it."""
+    task = model_folder.describe(path)["task"]
+    from artinv_jax.inversion import model
+
+    return model.load(path)

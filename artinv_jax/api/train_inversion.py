@@ -1,0 +1,38 @@
+"""`artinv train_inversion`."""
+
+from artinv_jax import config as configs
+from artinv_jax import files
+from artinv_jax.corpora import catalogue
+from artinv_jax.errors import InputError
+from artinv_jax.inversion import model as models
+from artinv_jax.inversion.settings import InversionConfig
+from artinv_jax.inversion.train import train
+from artinv_jax.results import Result, Table
+from artinv_jax.training import devices
+from artinv_jax.training.workdir import claim
+
+
+def train_inversion(
+    data: files.Paths,
+    workdir: files.PathLike,
+    config: files.PathLike = "inversion",
+    overrides: configs.Overrides = (),
+) -> Result:
+    """Trains a model with one head a corpus, or resumes the run in `workdir`.
+
+    Args:
+        data: Corpora as downloaded, or speakers' folders. Each head is named after its folder.
+        workdir: Receives the checkpoints, `metrics.jsonl` and the best model, in `model`.
+        config: A preset's name or a TOML file.
+        overrides: Settings to change, as `{"train.seed": 1}` or `["train.seed=1"]`.
+    """
+    settings = configs.load(InversionConfig, config, overrides)
+    failures: list[InputError] = []
+    corpora = catalogue.open_corpora(data, failures)
+    with claim(workdir, models.TASK, settings) as run:
+        model = train(corpora, settings, run, failures)
+        if devices.is_leader():
+            models.save(model, run.model)
+    rows = [(h.name, " ".join(h.variables), h.validation_ppmc or 0.0) for h in model.heads]
+    table = Table("heads", "The best model", ("head", "variables", "validation PPMC"), rows)
+    return Result(f"The model is in {run.model}.", [table], [run.model], failures)

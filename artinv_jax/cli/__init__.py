@@ -1,0 +1,1 @@
+"""The command line: it parses flags and calls the function of the same name."""

@@ -1,0 +1,113 @@
+"""Each command's arguments, as data, so that `--help` needs nothing imported."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from absl import flags
+
+REQUIRED: Any = object()
+
+
+class Flag(NamedTuple):
+    name: str
+    define: Callable[..., object]
+    default: Any
+    help: str
+    placeholder: str = ""
+    parameter: str = ""  # of the function, where it is not the flag's name
+
+
+class Command(NamedTuple):
+    summary: str
+    positional: str  # as the usage line shows it; "..." allows several
+    flags: tuple[Flag, ...]
+    uses_jax: bool = True
+
+
+def _text(name: str, placeholder: str, default: Any, help: str) -> Flag:
+    return Flag(name, flags.DEFINE_string, default, help, placeholder)
+
+
+def _folders(name: str, help: str) -> Flag:
+    return Flag(name, flags.DEFINE_list, REQUIRED, help, "DIR[,DIR...]")
+
+
+def _switch(name: str, help: str, default: bool = False) -> Flag:
+    return Flag(name, flags.DEFINE_bool, default, help)
+
+
+def _training(preset: str) -> tuple[Flag, ...]:
+    return (
+        _text(
+            "workdir",
+            "DIR",
+            REQUIRED,
+            "Where checkpoints, metrics and the model go. Rerun to resume.",
+        ),
+        _text(
+            "config", "NAME_OR_FILE", preset, f"A preset ({preset}, {preset}_paper) or a TOML file."
+        ),
+        Flag(
+            "set",
+            flags.DEFINE_multi_string,
+            [],
+            "Changes one setting; may be repeated.",
+            "KEY=VALUE",
+            "overrides",
+        ),
+        _switch("distributed", "Join the other hosts of a cluster through jax.distributed."),
+    )
+
+
+_OUT = _text("out", "DIR", REQUIRED, "The folder to write.")
+_CORPORA = _folders("data", "Corpora as downloaded, or speakers' folders.")
+_EXPORT = (
+    _text("format", "csv", "csv", "csv, npz, htk, mat (MVIEW) or wav (Praat)."),
+    _switch("plot", "Also draw each file, with its labels if it has any."),
+    _switch("velocities", "Also give each column's rate of change."),
+    _switch("phones", "Also write phones.csv: the means over each labelled phone."),
+)
+
+COMMANDS = {
+    "demo": Command(
+        "Train, invert, repair and score on the embedded simulated sample.",
+        "",
+        (_text("workdir", "DIR", "artinv_demo", "The folder to write."),),
+    ),
+    "inspect": Command(
+        "Describe recordings, corpora, audio or models, and their mistracking.",
+        "PATH...",
+        (),
+        False,
+    ),
+    "convert": Command(
+        "Write recordings as sensor columns or tract variables, in mm.",
+        "FILE_OR_DIR...",
+        (_OUT, _switch("tract_variables", "Write tract variables instead of sensors."), *_EXPORT),
+        False,
+    ),
+    "train_inversion": Command(
+        "Train a model from audio to tract variables, with one head a corpus.",
+        "",
+        (_CORPORA, *_training("inversion")),
+    ),
+    "invert": Command(
+        "Estimate tract variables from speech.",
+        "AUDIO_OR_DIR...",
+        (
+            _OUT,
+            _text("model", "DIR", None, "A training workdir or a model folder."),
+            _text("head", "NAME", None, "Which corpus's outputs to give; by default the first."),
+            _text("speaker", "NAME", None, "A training speaker, for mm instead of z-scores."),
+            *_EXPORT,
+        ),
+    ),
+    "evaluate": Command(
+        "Score models on held-out recordings: tables, plots and a report.",
+        "",
+        (_folders("model", "Training workdirs or model folders."), _CORPORA, _OUT),
+    ),
+    "import_model": Command(
+        "Turn the XRMB network that the method's authors released into a model.", "FILE", (_OUT,)
+    ),
+}

@@ -1,0 +1,1 @@
+"""Corpora as they were downloaded: one recipe each, and a catalogue that applies them."""

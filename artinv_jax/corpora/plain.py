@@ -1,0 +1,58 @@
+"""The plain layout, for any lab's data: `<speaker>/<name>.csv` in artinv's own units and axes.
+
+Beside it may lie audio of the same name, `palate.csv` and `splits.csv`.
+"""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from artinv_jax.corpora.recipe import Recipe, find_file
+from artinv_jax.formats import sensor_csv
+from artinv_jax.geometry.tract_variables import Anatomy
+from artinv_jax.records import Recording
+
+logger = logging.getLogger(__name__)
+
+PALATE, SPLITS = "palate.csv", "splits.csv"
+REPAIRS, PHONES = "repairs.csv", "phones.csv"  # artinv's own lists, which are no recordings
+
+
+class Plain(Recipe):
+    kind = "plain"
+
+    def claims(self, path: Path) -> bool:
+        name = path.name.lower()
+        return name.endswith(".csv") and name not in (PALATE, SPLITS, REPAIRS, PHONES)
+
+    def read(self, path: Path) -> Recording:
+        return sensor_csv.read(path)
+
+    def rewrite(self, path: Path, changes: Recording) -> bytes:
+        return sensor_csv.rewrite(path, changes)
+
+    def splits(self, paths: Sequence[Path]) -> list[str]:
+        folder = paths[0].absolute().parent
+        if not (file := find_file(SPLITS, folder, folder.parent)):
+            return super().splits(paths)
+        listed = sensor_csv.read_splits(file)
+        speaker = self.speaker(paths[0]).name
+        splits = [
+            listed.get(f"{speaker}/{path.stem}".casefold()) or listed.get(path.stem.casefold())
+            for path in paths
+        ]
+        if not any(splits) and file.parent != folder:
+            return super().splits(paths)  # the file above belongs to other data
+        if unlisted := [path.name for path, split in zip(paths, splits, strict=True) if not split]:
+            logger.warning(
+                "%s does not list %d recordings, such as %s; they are not trained on or scored",
+                file, len(unlisted), unlisted[0],
+            )  # fmt: skip
+        return [split or "unused" for split in splits]
+
+    def side_files(self, path: Path) -> list[Path]:
+        palate = find_file(PALATE, path.parent)
+        return [palate] if palate else []
+
+    def anatomy(self, path: Path) -> Anatomy:
+        return Anatomy(*map(sensor_csv.read_palate, self.side_files(path)))

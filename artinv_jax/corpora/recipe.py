@@ -1,0 +1,71 @@
+"""What a corpus must tell artinv about itself. The defaults suit a folder a speaker."""
+
+import abc
+from collections.abc import Sequence
+from pathlib import Path
+
+from artinv_jax.formats import labels
+from artinv_jax.geometry.tract_variables import Anatomy
+from artinv_jax.records import Recording, Segment
+
+
+class Recipe(abc.ABC):
+    """Stateless; every method takes the path of a sensor file."""
+
+    kind: str
+    has_long_silences = False  # if so, audio without labels is searched for its speech
+
+    @abc.abstractmethod
+    def claims(self, path: Path) -> bool:
+        """Whether this is one of the corpus's sensor files, judged by its path alone."""
+
+    @abc.abstractmethod
+    def read(self, path: Path) -> Recording:
+        """The recording in artinv's names, units and axes."""
+
+    @abc.abstractmethod
+    def rewrite(self, path: Path, changes: Recording) -> bytes:
+        """The file again, with every position that is not NaN in `changes` written over it."""
+
+    def speaker(self, path: Path) -> Path:
+        """The speaker's identity; its last part is the name."""
+        folder = path.absolute().parent
+        folder = folder.resolve() if folder.name == ".." else folder
+        return folder.parent if folder.name.lower() == "data" else folder
+
+    def splits(self, paths: Sequence[Path]) -> list[str]:
+        """train, validation, test or unused, for each of one speaker's files in name order."""
+        return [split_by_number(number) for number in range(1, len(paths) + 1)]
+
+    def held_out_speakers(self) -> dict[str, str]:
+        """The splits of those speakers whom inversion never trains on."""
+        return {}
+
+    def audio(self, path: Path, beside: Path | None) -> Path | None:
+        """Where the audio is, given the audio file of the same name if there is one."""
+        return beside
+
+    def phones(self, path: Path, beside: Path | None) -> list[Segment]:
+        """The phone labels, given the label file of the same name if there is one."""
+        return labels.read(beside) if beside else []
+
+    def side_files(self, path: Path) -> list[Path]:
+        """The speaker's other files that bear on the data: traces and settings."""
+        return []
+
+    def anatomy(self, path: Path) -> Anatomy:
+        return Anatomy()
+
+
+def split_by_number(number: int) -> str:
+    """MOCHA-TIMIT's customary split, which serves wherever a corpus has none of its own."""
+    return {2: "validation", 6: "test"}.get(number % 10, "train")
+
+
+def find_file(name: str, *folders: Path) -> Path | None:
+    """The first file of this name, in any letter case."""
+    for folder in folders:
+        for path in sorted(folder.glob("*")):
+            if path.name.casefold() == name.casefold():
+                return path
+    return None

@@ -1,0 +1,88 @@
+"""Mel-frequency cepstra as HTK computes `MFCC_E`."""
+
+import dataclasses
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import ArrayLike
+
+from artinv_jax.config import setting
+from artinv_jax.records import Floats
+
+# Accelerators round the factors of a float32 product unless told, which moves a cepstrum by 0.08.
+_matmul = functools.partial(jnp.matmul, precision=jax.lax.Precision.HIGHEST)
+_BLOCK_FRAMES = 2048
+
+
+@dataclasses.dataclass(frozen=True)
+class MfccConfig:
+    sample_rate: int = setting(8000, least=2000)
+    frame_length: int = setting(160, least=16)  # samples
+    hop: int = setting(80, least=1)
+    pre_emphasis: float = setting(0.97, least=0, below=1)
+    filters: int = setting(40, least=2)
+    cepstra: int = setting(12, least=1)  # c0 is left out; the energy follows the last
+    lifter: int = setting(22, least=1)
+
+    def frame_count(self, samples: int) -> int:
+        return max(0, (samples - self.frame_length) // self.hop + 1)
+
+    def sample_count(self, frames: int) -> int:
+        return (frames - 1) * self.hop + self.frame_length
+
+    def frame_times(self, frames: int) -> Floats:
+        """The centre of each window, in seconds."""
+        return (np.arange(frames) * self.hop + self.frame_length / 2) / self.sample_rate
+
+
+def _matrices(config: MfccConfig) -> tuple[Floats, Floats, Floats]:
+    """Frame to spectrum (pre-emphasis, window and DFT in one), mel filters, and liftered DCT."""
+    length = config.frame_length
+    size = 1 << (length - 1).bit_length()
+    emphasis = np.eye(length) - config.pre_emphasis * np.eye(length, k=1)
+    emphasis[0, 0] = 1 - config.pre_emphasis
+    spectrum = np.fft.rfft(emphasis * np.hamming(length), size)[:, : size // 2]
+
+    mels = np.log1p(np.arange(size // 2 + 1) * config.sample_rate / size / 700)
+    centres = np.arange(1, config.filters + 1)
+    place = mels[:-1, None] / mels[-1] * (config.filters + 1)
+    triangles = np.maximum(0, 1 - np.abs(place - centres))
+
+    order = np.arange(1, config.cepstra + 1)
+    dct = np.cos(np.pi * np.outer(centres - 0.5, order) / config.filters)
+    lifter = 1 + config.lifter / 2 * np.sin(np.pi * order / config.lifter)
+    dct *= np.sqrt(2 / config.filters) * lifter
+    return np.hstack([spectrum.real, spectrum.imag]), triangles, dct
+
+
+@functools.partial(jax.jit, static_argnames="config")
+def mfcc(samples: ArrayLike, frames: ArrayLike, config: MfccConfig) -> jax.Array:
+    """The cepstra and normalised log energy of each frame.
+
+    The energy is `1 - 0.1 (max e - e)`, with e floored 50 dB under its maximum.
+
+    Args:
+        samples: (samples,) on the 16-bit scale, perhaps padded.
+        frames: How many frames precede the padding; only those count towards the maximum.
+        config: The settings.
+
+    Returns:
+        (frames, cepstra + 1), padding included.
+    """
+    samples = jnp.asarray(samples, jnp.float32)
+    dft, triangles, dct = (jnp.asarray(matrix, jnp.float32) for matrix in _matrices(config))
+
+    def analyse(start: jax.Array) -> tuple[jax.Array, jax.Array]:
+        frame = jax.lax.dynamic_slice_in_dim(samples, start, config.frame_length)
+        real, imaginary = jnp.split(_matmul(frame, dft), 2)
+        bands = _matmul(real**2 + imaginary**2, triangles)
+        return _matmul(jnp.log(jnp.maximum(bands, 1)), dct), jnp.log(jnp.sum(frame**2) + 1e-20)
+
+    index = jnp.arange(config.frame_count(len(samples)))
+    # In blocks, so that the spectra of an hour never exist at once.
+    cepstra, energy = jax.lax.map(analyse, index * config.hop, batch_size=_BLOCK_FRAMES)
+    loudest = jnp.max(energy, where=index < frames, initial=-jnp.inf)
+    below_loudest = jnp.minimum(loudest - energy, 5 * np.log(10))
+    return jnp.column_stack([cepstra, 1 - 0.1 * below_loudest])

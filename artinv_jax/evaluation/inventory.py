@@ -1,0 +1,150 @@
+"""What a set of recordings holds, and how much of it is mistracked."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from artinv_jax import metrics
+from artinv_jax.corpora.catalogue import Speaker, Utterance
+from artinv_jax.records import Floats, Recording, runs
+from artinv_jax.results import Cell, Table
+
+_GAP_EDGES_MS = (0, 50, 100, 250, 500, 1000, np.inf)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Entry:
+    """One recording, less its samples."""
+
+    speaker: str
+    utterance: Utterance
+    sensors: tuple[str, ...]
+    rate: float
+    seconds: float
+    seconds_missing: Floats  # by how many articulators are missing at once, from none up
+    gaps: Floats  # seconds
+
+    @property
+    def most_missing(self) -> int:
+        return len(self.seconds_missing) - 1
+
+
+def entry(speaker: Speaker, utterance: Utterance, recording: Recording) -> Entry:
+    missing = recording.select(recording.articulators).missing
+    rate = recording.rate
+    gaps = [np.diff(runs(column))[:, 0] / rate for column in missing.T if column.any()]
+    at_once = np.bincount(missing.sum(1)) / rate
+    return Entry(
+        speaker.name, utterance, recording.sensors, rate, len(missing) / rate, at_once,
+        np.concatenate([[], *gaps]),
+    )  # fmt: skip
+
+
+def corpus_tables(entries: Sequence[Entry]) -> list[Table]:
+    """The contents, then the repair paper's Table 1 and Figure 1, gap lengths and the speakers."""
+    speakers: dict[str, list[Entry]] = {each.speaker: [] for each in entries}
+    for each in entries:
+        speakers[each.speaker].append(each)
+    totals = ("recordings", "hours", "hours clean", "% mistracked")
+    speech = [each for each in entries if each.utterance.split != "unused"]
+    subsets = {"all": entries} | (
+        {"speech tasks": speech} if 0 < len(speech) < len(entries) else {}
+    )
+    mistracking = Table(
+        "mistracking",
+        "Mistracking",
+        ("subset", *totals),
+        [(name, *_totals(subset)) for name, subset in subsets.items()],
+        "A recording is clean if no articulator is ever missing; the share counts recordings.",
+    )
+    by_speaker = [
+        (name, *_totals(own), sum(len(e.gaps) for e in own)) for name, own in speakers.items()
+    ]
+    tables = [_contents(entries), mistracking]
+    if mistracked := [each for each in entries if each.most_missing]:
+        tables += [_at_once(mistracked), _gap_lengths(mistracked)]
+    return [*tables, Table("speakers", "By speaker", ("speaker", *totals, "gaps"), by_speaker)]
+
+
+def _totals(entries: Sequence[Entry]) -> tuple[Cell, ...]:
+    clean = [each for each in entries if not each.most_missing]
+    hours = (float(sum(each.seconds for each in part)) / 3600 for part in (entries, clean))
+    return len(entries), *hours, 100 * (1 - len(clean) / len(entries))
+
+
+def _contents(entries: Sequence[Entry]) -> Table:
+    rows = []
+    for kind in dict.fromkeys(each.utterance.recipe.kind for each in entries):
+        own = [each for each in entries if each.utterance.recipe.kind == kind]
+        splits = Counter(each.utterance.split for each in own)
+        rows.append((
+            kind,
+            len({each.speaker for each in own}),
+            len(own),
+            sum(each.utterance.audio is not None for each in own),
+            "/".join(str(splits[name]) for name in ("train", "validation", "test", "unused")),
+            " ".join(sorted({f"{each.rate:.4g}" for each in own})[:4]),
+            " ".join(dict.fromkeys(name for each in own for name in each.sensors)),
+        ))  # fmt: skip
+    header = (
+        "corpus",
+        "speakers",
+        "recordings",
+        "with audio",
+        "train/val/test/unused",
+        "Hz",
+        "sensors",
+    )
+    return Table("contents", "Contents", header, rows)
+
+
+def _at_once(mistracked: Sequence[Entry]) -> Table:
+    total, lost = (
+        sum(e.seconds - keep * e.seconds_missing[0] for e in mistracked) for keep in (0, 1)
+    )
+    rows = []
+    for count in range(1, max(each.most_missing for each in mistracked) + 1):
+        own = [each.seconds for each in mistracked if each.most_missing == count]
+        frames = sum(each.seconds_missing[count : count + 1].sum() for each in mistracked)
+        rows.append((count, len(own), float(100 * sum(own) / total), float(100 * frames / lost)))
+    return Table(
+        "missing_at_once",
+        "Sensors missing at once",
+        ("sensors", "recordings", "% of mistracked hours", "% of mistracked frames"),
+        rows,
+        "A recording, with all its hours, counts under the most sensors that it ever lacks.",
+        decimals=1,
+    )
+
+
+def _gap_lengths(mistracked: Sequence[Entry]) -> Table:
+    gaps = 1000 * np.concatenate([each.gaps for each in mistracked])
+    counts, edges = np.histogram(gaps.round(3), _GAP_EDGES_MS)
+    rows = [
+        (
+            f"{low:g} to {high:g}" if high < np.inf else f"{low:g} and up",
+            int(n),
+            float(100 * n / len(gaps)),
+        )
+        for low, high, n in zip(edges, edges[1:], counts, strict=False)
+    ]
+    note = f"The median gap lasts {np.median(gaps):.0f} ms, the longest {gaps.max():.0f} ms."
+    return Table("gap_lengths", "Gap lengths", ("ms", "gaps", "%"), rows, note, decimals=1)
+
+
+def sensor_table(utterance: Utterance, recording: Recording) -> Table:
+    points = recording.positions[..., :2]
+    mean = metrics.nanmean(points)
+    spread = np.sqrt(metrics.nanmean((points - mean) ** 2))
+    columns = np.column_stack([mean, spread, 100 * recording.missing.mean(0)]).tolist()
+    return Table(
+        "sensors",
+        f"{utterance.path}: {len(recording.times)} frames at {recording.rate:.5g} Hz, "
+        f"{recording.duration:.2f} s",
+        ("sensor", "mean x", "mean y", "sd x", "sd y", "% missing"),
+        [(name, *row) for name, row in zip(recording.sensors, columns, strict=True)],
+        "In mm; +x is anterior and +y is up.",
+        decimals=2,
+    )

@@ -1,0 +1,94 @@
+"""The plain layout's tables: a recording (`time_s,UL_x,UL_y,...`), a palate and the splits."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from artinv_jax.errors import InputError
+from artinv_jax.formats import text
+from artinv_jax.records import AXES, Floats, Recording, Trajectories
+
+_SPLITS = {
+    "train": "train", "training": "train", "test": "test", "testing": "test", "unused": "unused",
+    "validation": "validation", "valid": "validation", "val": "validation", "dev": "validation",
+}  # fmt: skip
+
+
+def _columns(table: text.Table) -> dict[str, list[int]]:
+    """Each sensor's columns, in the order of the axes. Other columns are the user's own."""
+    found: dict[str, dict[str, int]] = {}
+    for column, title in enumerate(table.header):
+        if match := re.fullmatch(r"(.+)[_ ]([xyz])", title):
+            axes = found.setdefault(match[1].upper(), {})
+            if axes.setdefault(match[2], column) != column:
+                raise InputError(table.path, f"has two columns called {title}")
+    if not found:
+        raise InputError(table.path, "has no sensor columns, such as UL_x and UL_y")
+    wanted = AXES if all("z" in axes for axes in found.values()) else AXES[:2]
+    for sensor, axes in found.items():
+        if absent := [axis for axis in wanted if axis not in axes]:
+            raise InputError(table.path, f"has no column {sensor}_{absent[0]}")
+    return {sensor: [axes[axis] for axis in wanted] for sensor, axes in found.items()}
+
+
+def read(path: Path) -> Recording:
+    table = text.read_table(path, ["time_s"])
+    columns = _columns(table)
+    wanted = [table.header.index("time_s"), *(c for axes in columns.values() for c in axes)]
+    values = table.numbers(wanted, len(table.header))
+    positions = values[:, 1:].reshape(len(values), len(columns), -1)
+    return Recording(tuple(columns), values[:, 0], positions)
+
+
+def rewrite(path: Path, changes: Recording) -> bytes:
+    """The file again, with every position that `changes` holds written over its cell."""
+    table = text.read_table(path, ["time_s"])
+    columns = _columns(table)
+    cells: dict[int, dict[int, str]] = {}
+    for row, sensor, axis in np.argwhere(~np.isnan(changes.positions)).tolist():
+        column = columns[changes.sensors[sensor]][axis]
+        cells.setdefault(row, {})[column] = f"{changes.positions[row, sensor, axis]:.3f}"
+    return table.with_cells(cells)
+
+
+def as_columns(recording: Recording) -> Trajectories:
+    axes = AXES[: recording.positions.shape[2]]
+    names = tuple(f"{sensor}_{axis}" for sensor in recording.sensors for axis in axes)
+    values = recording.positions.reshape(len(recording.times), -1)
+    return Trajectories(names, recording.times, values, "mm")
+
+
+def encode(recording: Recording) -> bytes:
+    track = as_columns(recording)
+    return text.encode_numbers(["time_s", *track.names], track.times, track.values)
+
+
+def read_palate(path: Path) -> Floats:
+    table = text.read_table(path, ["x", "y"])
+    return table.numbers([table.header.index(axis) for axis in "xy"], len(table.header))
+
+
+def encode_palate(points: Floats) -> bytes:
+    return text.encode_rows([("x", "y"), *points.tolist()])
+
+
+def read_splits(path: Path) -> dict[str, str]:
+    """The split of each name, which is folded to lower case."""
+    table = text.read_table(path, ["name", "split"])
+    splits: dict[str, str] = {}
+    for row, line in enumerate(table.rows):
+        cells = dict(zip(table.header, table.cells(row), strict=False))
+        name, split = cells.get("name", "").removeprefix("'"), cells.get("split", "")
+        if split.lower() not in _SPLITS:
+            known = "train, validation, test or unused"
+            raise InputError(path, f"line {line + 1}: the split {split!r} is not {known}")
+        key = re.sub(r"\.(csv|wav|flac)$", "", name.casefold())
+        if splits.setdefault(key, _SPLITS[split.lower()]) != _SPLITS[split.lower()]:
+            raise InputError(path, f"line {line + 1}: {name} is in two splits")
+    return splits
+
+
+def encode_splits(splits: Mapping[str, str]) -> bytes:
+    return text.encode_rows([("name", "split"), *splits.items()])

@@ -1,0 +1,154 @@
+"""Delimited text as people save it: any usual separator, title lines, empty rows, decimal commas.
+
+A table remembers its lines, so that single cells can change while every other byte stays.
+"""
+
+import contextlib
+import csv
+import dataclasses
+import io
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from artinv_jax import files
+from artinv_jax.errors import InputError
+from artinv_jax.records import Floats
+
+_MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "null", "none"})
+_BLANK = ' \t\r\n,;|"\x1a\ufeff\xa0'
+_MAX_TITLE_LINES = 50
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    path: Path
+    lines: list[str]  # the whole file, with line ends
+    separator: str | None  # None for runs of spaces
+    header: list[str]  # lower case; empty if the format has none
+    rows: list[int]  # which lines hold data
+
+    def cells(self, row: int) -> list[str]:
+        return _split(self.lines[self.rows[row]], self.separator)
+
+    def numbers(self, columns: Sequence[int], width: int) -> Floats:
+        """(rows, columns), with NaN for an empty cell. Each row must hold `width` cells."""
+        if not self.rows:
+            raise InputError(self.path, "has no rows of data")
+        lines = [self.lines[row] for row in self.rows]
+        # NumPy's parser is ten times faster, but takes neither empty cells nor decimal commas.
+        with contextlib.suppress(ValueError):
+            values = np.loadtxt(lines, delimiter=self.separator, comments=None, ndmin=2)
+            if values.shape[1] == width:
+                return values[:, columns]
+        return np.array([self._row_numbers(row, columns, width) for row in range(len(lines))])
+
+    def _row_numbers(self, row: int, columns: Sequence[int], width: int) -> list[float]:
+        cells, line = self.cells(row), self.rows[row] + 1
+        if len(cells) < width or any(cells[width:]):
+            raise InputError(self.path, f"line {line} has {len(cells)} cells instead of {width}")
+        numbers = []
+        for column in columns:
+            cell = cells[column].replace(",", ".").replace("\N{MINUS SIGN}", "-")
+            try:
+                numbers.append(np.nan if cell.lower() in _MISSING else float(cell))
+            except ValueError:
+                where = f"line {line}, column {column + 1}"
+                raise InputError(self.path, f"{where}: {cells[column]!r} is not a number") from None
+        return numbers
+
+    def with_cells(self, changes: Mapping[int, Mapping[int, str]]) -> bytes:
+        """The file again, with `changes[row][column]` in place of those cells."""
+        lines = list(self.lines)
+        sample = (cell for row in range(min(len(self.rows), 20)) for cell in self.cells(row))
+        decimal_comma = any(re.fullmatch(r"-?\d+,\d+", cell) for cell in sample)
+        pattern = _cell_pattern(self.separator)
+        for row, cells in changes.items():
+            line = lines[self.rows[row]]
+            spans = [match.span(1) for match in pattern.finditer(line)]
+            for column in sorted(cells, reverse=True):
+                cell = cells[column].replace(".", ",") if decimal_comma else cells[column]
+                if self.separator and self.separator in cell:
+                    cell = f'"{cell}"'
+                line = line[: spans[column][0]] + cell + line[spans[column][1] :]
+            lines[self.rows[row]] = line
+        return "".join(lines).encode("utf-8", "surrogateescape")
+
+
+def decode(content: bytes, path: Path) -> str:
+    """UTF-8; bytes of another encoding, in a title say, pass through unchanged."""
+    if b"\0" in content:
+        raise InputError(path, "is not UTF-8 text (it may be UTF-16 or binary); save it as UTF-8")
+    return content.decode("utf-8", "surrogateescape")
+
+
+def read_table(path: Path, required: Sequence[str] = ()) -> Table:
+    """The table under the first line that has all `required` column names.
+
+    With none required, the table starts at the first line that holds only numbers.
+    """
+    return parse_table(decode(files.read_bytes(path), path), path, required)
+
+
+def parse_table(text: str, path: Path, required: Sequence[str] = ()) -> Table:
+    lines = list(io.StringIO(text, newline=""))
+    filled = [n for n, line in enumerate(lines) if line.strip(_BLANK) and line[0] != "#"]
+    for place, number in enumerate(filled[:_MAX_TITLE_LINES]):
+        for separator in ("\t", ";", "|", ",", None):
+            cells = [cell.lower() for cell in _split(lines[number], separator)]
+            while cells and not cells[-1]:
+                cells.pop()
+            if required and set(required) <= set(cells) and len(cells) > 1:
+                return Table(path, lines, separator, cells, filled[place + 1 :])
+            if not required and len(cells) > 1 and all(map(_is_numeric, cells)):
+                return Table(path, lines, separator, [], filled[place:])
+    wanted = f"header with {' and '.join(required)}" if required else "row of numbers"
+    raise InputError(path, f"has no {wanted} in its first {_MAX_TITLE_LINES} lines")
+
+
+def _is_numeric(cell: str) -> bool:
+    return cell in _MISSING or bool(re.fullmatch(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", cell))
+
+
+def _cell_pattern(separator: str | None) -> re.Pattern[str]:
+    if separator is None:
+        return re.compile(r"([^\s\ufeff]+)")
+    mark = re.escape(separator)
+    return re.compile(rf'(?:^\ufeff?|(?<={mark})) *("(?:[^"]|"")*"|[^{mark}\r\n]*)')
+
+
+def _split(line: str, separator: str | None) -> list[str]:
+    line = line.lstrip("\ufeff").rstrip("\r\n")
+    if separator is None:
+        return line.split()
+    if '"' not in line:
+        return [cell.strip() for cell in line.split(separator)]
+    return [cell.strip().strip('"').strip() for cell in _cell_pattern(separator).findall(line)]
+
+
+def encode_numbers(header: Sequence[str], times: Floats, values: Floats) -> bytes:
+    """A CSV of times to the microsecond and values to four decimals; NaN is an empty cell."""
+    row = "%.6f" + ",%.4f" * values.shape[1] + "\n"
+    chunks = [encode_rows([header])]
+    for start in range(0, len(times), 8192):
+        block = np.column_stack([times[start : start + 8192], values[start : start + 8192]])
+        chunks.append(
+            (row * len(block) % tuple(block.ravel().tolist())).replace("nan", "").encode()
+        )
+    return b"".join(chunks)
+
+
+def encode_rows(rows: Iterable[Sequence[object]]) -> bytes:
+    """A CSV in which text that a spreadsheet would run as a formula stays text."""
+    stream = io.StringIO()
+    csv.writer(stream, lineterminator="\n").writerows(map(_inert, row) for row in rows)
+    return stream.getvalue().encode("utf-8", "surrogateescape")
+
+
+def _inert(cell: object) -> object:
+    if isinstance(cell, float):
+        return "" if np.isnan(cell) else round(float(cell), 6)
+    is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{cell}" if is_formula else cell

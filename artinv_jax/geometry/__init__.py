@@ -1,0 +1,1 @@
+"""From sensor positions to tract variables, in mm."""

@@ -1,0 +1,99 @@
+"""The paper's training as a task for the loop: shuffled frames and mean squared error."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from artinv_jax.dsp.context import splice
+from artinv_jax.inversion import heads
+from artinv_jax.inversion.dataset import Dataset, Pair
+from artinv_jax.inversion.mlp import MultiHeadMlp
+from artinv_jax.inversion.settings import InversionConfig
+from artinv_jax.training.task import Members, Task, Tree, adam, compute_dtype
+
+_VALIDATION_BLOCK = 1024
+
+
+class Frames(NamedTuple):
+    """All utterances of one split end to end, corpus after corpus."""
+
+    features: Tree  # (frames, features)
+    rows: Tree  # (usable,) the frames that have a target
+    targets: Tree  # (usable, widest head)
+    utterance: Tree  # (usable,)
+    bounds: Tree  # (utterances, 2) first and last frame
+    corpus: Tree  # (utterances,)
+
+
+def _pack(corpora: Sequence[Sequence[Pair]], widest: int) -> Frames:
+    pairs = [pair for corpus in corpora for pair in corpus]
+    lengths = np.array([len(pair.features) for pair in pairs])
+    ends = np.cumsum(lengths)
+    targets = np.full((ends[-1], widest), np.nan, np.float32)
+    for pair, end, length in zip(pairs, ends, lengths, strict=True):
+        targets[end - length : end, : pair.targets.shape[1]] = pair.targets
+    rows = np.flatnonzero(np.isfinite(targets).any(1))
+    return Frames(
+        features=np.concatenate([pair.features for pair in pairs]),
+        rows=rows.astype(np.int32),
+        targets=targets[rows],
+        utterance=np.searchsorted(ends, rows, "right").astype(np.int32),
+        bounds=np.stack([ends - lengths, ends - 1], 1).astype(np.int32),
+        corpus=np.repeat(np.arange(len(corpora), dtype=np.int32), [len(c) for c in corpora]),
+    )
+
+
+def build(datasets: Sequence[Dataset], config: InversionConfig) -> tuple[Task, Members, Tree]:
+    head_sizes = tuple(len(dataset.head.variables) for dataset in datasets)
+    network = MultiHeadMlp(config.mlp, head_sizes, compute_dtype(config.train))
+    train = _pack([dataset.train for dataset in datasets], max(head_sizes))
+    validation = _pack([dataset.validation for dataset in datasets], max(head_sizes))
+    sizes = np.bincount(train.corpus[train.utterance]).tolist()
+
+    def gather(frames: Frames, items: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
+        utterance = frames.utterance[items]
+        bounds = frames.bounds[utterance]
+        inputs = splice(frames.features, frames.rows[items], bounds, config.mlp.offsets)
+        return inputs, frames.targets[items], frames.corpus[utterance]
+
+    def initialise(key: jax.Array, data: Tree, _: Tree) -> Tree:
+        return network.init(key, gather(data["train"], jnp.arange(1))[0])
+
+    def draw(key: jax.Array, step: jax.Array, data: Tree, _: Tree) -> Tree:
+        return gather(
+            data["train"], heads.draw_in_turn(key, step, sizes, config.train.batch_size)[1]
+        )
+
+    def loss(variables: Tree, batch: Tree, key: jax.Array) -> tuple[jax.Array, Tree]:
+        inputs, targets, corpus = batch
+        outputs, statistics = network.apply(variables, inputs, key, mutable=["batch_stats"])
+        known = ~jnp.isnan(targets)
+        errors = heads.own_outputs(outputs, corpus, head_sizes) - jnp.where(known, targets, 0)
+        return jnp.mean(errors**2, where=known), statistics
+
+    def validate(variables: Tree, data: Tree, _: Tree) -> jax.Array:
+        frames: Frames = data["validation"]
+
+        def estimate(items: jax.Array) -> jax.Array:
+            inputs, _, corpus = gather(frames, items)
+            return heads.own_outputs(
+                jnp.asarray(network.apply(variables, inputs)), corpus, head_sizes
+            )
+
+        count = len(frames.rows)
+        blocks = (
+            jnp.arange(count + -count % _VALIDATION_BLOCK).reshape(-1, _VALIDATION_BLOCK) % count
+        )
+        estimates = jax.lax.map(estimate, blocks).reshape(blocks.size, -1)[:count]
+        return 1 - heads.mean_ppmc(
+            estimates, frames.targets, frames.utterance, frames.corpus, len(sizes)
+        )
+
+    task = Task(initialise, draw, loss, validate, heads.optimiser(adam(config.train), len(sizes)))
+    members = Members(
+        ("inversion",), (sum(heads.steps_a_corpus(sizes, config.train.batch_size)),), ()
+    )
+    return task, members, {"train": train, "validation": validation}

@@ -1,0 +1,35 @@
+"""A map over threads, for file work whose libraries let go of Python's lock."""
+
+import collections
+import concurrent.futures
+import os
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+from artinv_jax.errors import InputError, collecting
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def attempt_each(
+    function: Callable[[Item], Result], items: Iterable[Item], failures: list[InputError]
+) -> Iterator[tuple[Item, Result]]:
+    """Each item with its result, in order; bad inputs go to `failures`.
+
+    Only as many results as threads are made ahead of the consumer, which bounds the memory.
+    """
+    workers = min(4, os.cpu_count() or 1)
+    pending: collections.deque[tuple[Item, concurrent.futures.Future[Result]]] = collections.deque()
+
+    def drain(keep: int) -> Iterator[tuple[Item, Result]]:
+        while len(pending) > keep:
+            item, future = pending.popleft()
+            with collecting(failures):
+                yield item, future.result()
+
+    with concurrent.futures.ThreadPoolExecutor(workers) as pool:
+        for item in items:
+            pending.append((item, pool.submit(function, item)))
+            yield from drain(workers - 1)
+        yield from drain(0)

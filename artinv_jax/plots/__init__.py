@@ -1,0 +1,1 @@
+"""Pictures as PNG bytes. Nothing here touches pyplot or any process-wide setting."""

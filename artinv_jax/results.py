@@ -1,0 +1,66 @@
+"""What a command hands back."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+from artinv_jax.errors import InputError
+
+Cell = str | int | float
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    name: str  # of its CSV file
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    note: str = ""
+    decimals: int = 3
+
+    def cell_text(self, cell: Cell) -> str:
+        if isinstance(cell, float):
+            return "-" if math.isnan(cell) else f"{cell:.{self.decimals}f}"
+        return str(cell)
+
+    def is_text(self, column: int) -> bool:
+        return any(isinstance(row[column], str) for row in self.rows)
+
+    def __str__(self) -> str:
+        grid = [list(self.header), *([self.cell_text(cell) for cell in row] for row in self.rows)]
+        widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
+        aligns = ["<" if self.is_text(column) else ">" for column in range(len(widths))]
+        lines = [
+            "  ".join(f"{c:{a}{w}}" for c, a, w in zip(row, aligns, widths, strict=True)).rstrip()
+            for row in grid
+        ]
+        lines.insert(1, "  ".join("-" * width for width in widths))
+        return "\n".join(filter(None, [self.title, *lines, self.note]))
+
+
+@dataclasses.dataclass(frozen=True)
+class Picture:
+    name: str  # of its PNG file
+    title: str
+    png: bytes = dataclasses.field(repr=False)
+
+
+@dataclasses.dataclass(frozen=True)
+class Result:
+    """A command's outcome. Inputs in `failures` were left out; all the others were done."""
+
+    summary: str = ""
+    tables: Sequence[Table] = ()
+    written: Sequence[Path] = ()
+    failures: Sequence[InputError] = ()
+
+    def table(self, name: str) -> Table:
+        return {table.name: table for table in self.tables}[name]
+
+    def __str__(self) -> str:
+        return "\n\n".join(filter(None, [*map(str, self.tables), self.summary]))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

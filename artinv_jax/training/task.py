@@ -1,0 +1,77 @@
+"""What a task gives the loop, and the state that the loop keeps for it."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax.typing import DTypeLike
+
+from artinv_jax.training.settings import TrainConfig
+
+Tree: TypeAlias = Any
+
+
+class Task(NamedTuple):
+    """Pure functions on one member; the loop vmaps them.
+
+    `data` is shared by all members, and `spec` is the member's own part of `Members.specs`.
+    `variables` is Flax's: "params" are trained, and `loss` returns the other collections anew.
+    """
+
+    initialise: Callable[[jax.Array, Tree, Tree], Tree]  # (key, data, spec) -> variables
+    # (key, step, data, spec) -> arrays with a leading batch axis. The key is the same each step.
+    draw: Callable[[jax.Array, jax.Array, Tree, Tree], Tree]
+    loss: Callable[[Tree, Tree, jax.Array], tuple[jax.Array, Tree]]  # (variables, batch, key)
+    validate: Callable[[Tree, Tree, Tree], jax.Array]  # (variables, data, spec); lower is better
+    optimiser: optax.GradientTransformation
+
+
+class Members(NamedTuple):
+    """Models that train side by side. A member's name, not its place, decides its random keys."""
+
+    names: tuple[str, ...]
+    steps_an_epoch: tuple[int, ...]  # each is validated at the end of its own epochs
+    specs: Tree  # arrays with a leading member axis
+
+
+class Learner(NamedTuple):
+    """What a step changes. Every leaf has a leading member axis."""
+
+    variables: Tree
+    optimiser: Tree
+    loss_sum: jax.Array  # since the last validation
+
+
+class Record(NamedTuple):
+    """What a validation changes. Every leaf has a leading member axis."""
+
+    best: Tree  # variables
+    best_score: jax.Array
+    best_step: jax.Array
+    stopped: jax.Array
+
+
+def adam(config: TrainConfig) -> optax.GradientTransformation:
+    """Adam with Keras's epsilon, on the config's schedule; only matrices decay."""
+
+    def learning_rate(count: Any) -> jax.Array:
+        rate = config.learning_rate * jnp.minimum(1, (count + 1) / (config.warmup_steps + 1))
+        if config.decay_steps:
+            rate *= optax.cosine_decay_schedule(1.0, config.decay_steps, alpha=0.02)(count)
+        return rate
+
+    if not config.weight_decay:
+        return optax.adam(learning_rate, eps=1e-7)
+
+    def matrices(params: Tree) -> Tree:
+        return jax.tree.map(lambda leaf: leaf.ndim > 1, params)
+
+    return optax.adamw(learning_rate, eps=1e-7, weight_decay=config.weight_decay, mask=matrices)
+
+
+def compute_dtype(config: TrainConfig) -> DTypeLike:
+    if config.precision == "auto":
+        return jnp.float32 if jax.default_backend() == "cpu" else jnp.bfloat16
+    return jnp.dtype(config.precision)

@@ -1,0 +1,130 @@
+"""A run's folder: its lock, what it was started with, and its metrics."""
+
+import contextlib
+import dataclasses
+import json
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from artinv_jax import config as configs
+from artinv_jax import files
+from artinv_jax.errors import OutputError, UsageError
+from artinv_jax.training import devices
+from artinv_jax.training.settings import FREE_ON_RESUME
+
+FORMAT_VERSION = 1
+METRICS = "metrics.jsonl"
+
+
+@dataclasses.dataclass(frozen=True)
+class Workdir:
+    path: Path
+    settings: dict[str, Any]  # the task and its flat config
+
+    @property
+    def model(self) -> Path:
+        return self.path / "model"
+
+    def checkpoints(self, group: int) -> Path:
+        return self.path / "checkpoints" / f"group{group}"
+
+    def _earlier(self) -> dict[str, Any] | None:
+        """What the run here was started with, unless it left nothing to resume or to lose."""
+        if not (self.model.exists() or any(self.path.glob("checkpoints/*/*"))):
+            return None
+        file = self.path / "run.json"
+        try:
+            run = json.loads(file.read_bytes())
+            version, _, _ = (run[key] for key in ("format_version", "settings", "data"))
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise UsageError(f"{file} is missing or damaged; choose another --workdir") from error
+        if version != FORMAT_VERSION:
+            raise UsageError(f"{file} has format version {version}; upgrade artinv to resume it")
+        return run
+
+    def check_settings(self) -> None:
+        if not (earlier := self._earlier()):
+            return
+        before, now = earlier["settings"], self.settings
+        if before["task"] != now["task"]:
+            raise UsageError(f"{self.path} holds a run of train_{before['task']}")
+        changes = [
+            f"{key} was {before[key]}, now {now[key]}"
+            for key in now
+            if key not in FREE_ON_RESUME and before.get(key, now[key]) != now[key]
+        ]
+        self._refuse("another config", changes)
+
+    def bind_data(self, data: Mapping[str, str]) -> None:
+        """Records the run, unless it was started on other data. `data` maps names to hashes."""
+        if earlier := self._earlier():
+            before = earlier["data"]
+            changes = [f"{name} was removed" for name in before if name not in data]
+            changes += [f"{name} was added" for name in data if name not in before]
+            changes += [f"{n} has changed" for n in data if before.get(n, data[n]) != data[n]]
+            self._refuse("other data", changes)
+        if devices.is_leader():
+            run = {"format_version": FORMAT_VERSION, "settings": self.settings, "data": data}
+            files.write_bytes(self.path / "run.json", json.dumps(run, indent=1).encode())
+            if not earlier:
+                (self.path / METRICS).unlink(missing_ok=True)
+
+    def _refuse(self, what: str, changes: list[str]) -> None:
+        if changes:
+            more = f"; and {len(changes) - 5} more" if len(changes) > 5 else ""
+            raise UsageError(
+                f"{self.path} was started with {what}: {'; '.join(changes[:5])}{more}. "
+                "Undo that, or choose another --workdir"
+            )
+
+    def log(self, rows: list[dict[str, Any]]) -> None:
+        if devices.is_leader():
+            try:
+                with (self.path / METRICS).open("a") as stream:
+                    stream.writelines(json.dumps(row) + "\n" for row in rows)
+            except OSError as error:
+                raise OutputError(
+                    f"cannot write {self.path / METRICS}: {error.strerror}"
+                ) from error
+
+    def rewind_log(self, members: Collection[str], step: int) -> None:
+        """Forgets what these members logged after `step`, or off an epoch's end: it will recur."""
+        if devices.is_leader():
+            rows = [
+                row
+                for row in read_metrics(self.path)
+                if row["member"] not in members or (row["step"] <= step and row["epoch"] % 1 == 0)
+            ]
+            files.write_bytes(
+                self.path / METRICS, "".join(json.dumps(r) + "\n" for r in rows).encode()
+            )
+
+
+def read_metrics(workdir: Path) -> list[dict[str, Any]]:
+    rows = []
+    file = workdir / METRICS
+    for line in file.read_bytes().splitlines() if file.exists() else ():
+        with contextlib.suppress(ValueError):  # a killed run may leave half a line
+            rows.append(json.loads(line))
+    return rows
+
+
+@contextlib.contextmanager
+def claim(path: files.PathLike, task: str, config: Any) -> Iterator[Workdir]:
+    """Holds the workdir for this run alone; the system lets go when the process dies."""
+    settings = json.loads(json.dumps({"task": task} | configs.as_flat_dict(config)))
+    workdir = Workdir(Path(path), settings)
+    with contextlib.ExitStack() as stack:
+        try:
+            workdir.path.mkdir(parents=True, exist_ok=True)
+            if devices.is_leader():
+                stack.enter_context(filelock.FileLock(workdir.path / ".lock", blocking=False))
+        except filelock.Timeout:
+            raise UsageError(f"another run is using {path}") from None
+        except OSError as error:
+            raise UsageError(f"cannot use {path} as a workdir: {error.strerror}") from error
+        workdir.check_settings()
+        yield workdir
