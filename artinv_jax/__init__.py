@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from artinv_jax.api.inspect import inspect
     from artinv_jax.api.invert import invert
     from artinv_jax.api.loading import load_model, read_recording
+    from artinv_jax.api.repair import repair
     from artinv_jax.api.train_inversion import train_inversion
+    from artinv_jax.api.train_repair import train_repair
     from artinv_jax.errors import ArtinvError, InputError, UsageError
     from artinv_jax.records import Recording, Trajectories
     from artinv_jax.results import Result
@@ -36,7 +38,9 @@ __all__ = [
     "invert",
     "load_model",
     "read_recording",
+    "repair",
     "train_inversion",
+    "train_repair",
 ]
 
 # Where a name lives, unless in the module of its own name under `api`.
@@ -50,6 +54,11 @@ _HOMES = {
     "load_model": "api.loading",
     "read_recording": "api.loading",
 }
+
+# `repair` names both a function and a subpackage. Python binds a subpackage to its parent when it
+# is first imported, so that happens here, once, and the name is then freed for the function.
+importlib.import_module(f"{__name__}.repair")
+del globals()["repair"]
 
 
 def __getattr__(name: str) -> Any:

@@ -16,9 +16,13 @@ Paths: TypeAlias = PathLike | Iterable[PathLike]
 MAX_FILE_BYTES = 2**30  # of a sensor or label file; an hour of 16 sensors at 500 Hz is 0.4 GB
 
 
+def as_list(paths: Paths) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(p) for p in paths]
+
+
 def existing_paths(paths: Paths) -> list[Path]:
     """One path or many as a list, less those that repeat another."""
-    given = [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(p) for p in paths]
+    given = as_list(paths)
     if not given:
         raise UsageError("no input was given")
     if not any(path.exists() for path in given):

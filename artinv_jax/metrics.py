@@ -35,3 +35,14 @@ def rmse(estimate: Floats, truth: Floats) -> float:
 def mean_ppmc(by_utterance: Sequence[Floats] | Floats) -> float:
     """One figure from (utterances, variables): the mean over utterances, then over variables."""
     return float(nanmean(nanmean(np.array(by_utterance))))
+
+
+def moments(parts: Sequence[Floats]) -> Floats:
+    """(2, ...): the mean and the deviation of the parts end to end."""
+    values = np.concatenate(parts, dtype=np.float64)
+    mean = nanmean(values)
+    return np.stack([mean, np.sqrt(nanmean((values - mean) ** 2))])
+
+
+def z_scores(values: Floats, moments: Floats) -> Floats:
+    return ((values - moments[0]) / np.maximum(moments[1], 1e-4)).astype(np.float32)

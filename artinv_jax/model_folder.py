@@ -18,6 +18,7 @@ from artinv_jax import config, files
 from artinv_jax.errors import UsageError
 
 FORMAT_VERSION = 1
+BUILT_IN = "built_in"  # the name of the inversion model that comes with artinv
 _DESCRIPTION = "model.json"
 
 
@@ -39,8 +40,18 @@ def save(
     return folder
 
 
+def resolve(path: files.PathLike) -> Path:
+    """The path itself, unless it is the name of the built-in model and of nothing else here."""
+    return (
+        Path(__file__).parent / BUILT_IN
+        if str(path) == BUILT_IN and not exists(path)
+        else Path(path)
+    )
+
+
 def locate(path: files.PathLike) -> Path:
     """The model folder that `path` is, or that the workdir `path` holds."""
+    path = resolve(path)
     if not exists(path):
         raise UsageError(f"{path} holds no model: give a model folder or a finished workdir")
     return Path(path) if Path(path, _DESCRIPTION).is_file() else Path(path, "model")

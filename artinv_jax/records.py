@@ -1,6 +1,7 @@
 """What artinv holds in memory, whichever file it came from."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -19,6 +20,7 @@ AXES = "xyz"
 FRAME_RATE = 100  # of inverted tract variables
 _REFERENCE_SENSORS = frozenset({"UI", "BN", "NOSE", "NASION"})
 _SENSOR_RATES_HZ = (10, 5000)
+_FAR_MM = 1e12  # beyond it, a number is some program's mark for no value
 
 
 def is_reference(sensor: str) -> bool:
@@ -47,7 +49,7 @@ class Recording:
     times: Floats
     positions: Floats
 
-    @property
+    @functools.cached_property
     def rate(self) -> float:
         return _rate_of(self.times)
 
@@ -79,7 +81,7 @@ class Recording:
 
 
 def validated(recording: Recording, source: Path | str) -> Recording:
-    """The checks that every reader's result passes. Infinite positions become missing."""
+    """The checks that every reader's result passes. Absurd positions become missing."""
     sensors, times, positions = recording.sensors, recording.times, recording.positions
     if positions.shape not in [(len(times), len(sensors), dimensions) for dimensions in (2, 3)]:
         raise InputError(
@@ -93,6 +95,7 @@ def validated(recording: Recording, source: Path | str) -> Recording:
         raise InputError(source, f"names a sensor twice: {', '.join(repeated)}")
     if not np.isfinite(times).all():
         raise InputError(source, f"frame {np.argmin(np.isfinite(times)) + 1} has no time")
+    recording = Recording(sensors, times := _unrounded(times), positions)
     if (stalled := np.flatnonzero(np.diff(times) <= 0)).size:
         frame = stalled[0] + 1
         raise InputError(
@@ -104,7 +107,18 @@ def validated(recording: Recording, source: Path | str) -> Recording:
         raise InputError(source, f"its times give {rate:.3g} frames a second; check their unit")
     if times[-1] - times[0] > 60 + 10 * len(times) / rate:
         raise InputError(source, f"its times jump by {np.diff(times).max():g} s")
-    return Recording(sensors, times, np.where(np.isinf(positions), np.nan, positions))
+    return Recording(sensors, times, np.where(np.abs(positions) < _FAR_MM, positions, np.nan))
+
+
+def _unrounded(times: Floats) -> Floats:
+    """An even clock, if times were saved with so few decimals that many repeat; else `times`."""
+    steps, frames = np.diff(times), np.arange(len(times))
+    if (steps == 0).mean() < 0.05 or (steps < 0).any() or len(times) < 20:
+        return times
+    even = np.polyval(np.polyfit(frames, times, 1), frames)
+    return (
+        even if np.abs(even - times).max() < steps[steps > 0].min(initial=np.inf) < 0.2 else times
+    )
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -119,7 +133,7 @@ class Trajectories:
     def __getitem__(self, name: str) -> Floats:
         return self.values[:, self.names.index(name)]
 
-    @property
+    @functools.cached_property
     def rate(self) -> float:
         return _rate_of(self.times)
 

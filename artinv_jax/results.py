@@ -55,6 +55,10 @@ class Result:
     written: Sequence[Path] = ()
     failures: Sequence[InputError] = ()
 
+    def __post_init__(self) -> None:
+        # One broken settings file fails many recordings in the same words.
+        object.__setattr__(self, "failures", list({str(e): e for e in self.failures}.values()))
+
     def table(self, name: str) -> Table:
         return {table.name: table for table in self.tables}[name]
 

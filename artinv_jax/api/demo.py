@@ -1,13 +1,105 @@
 """`artinv demo`."""
 
+import dataclasses
 from pathlib import Path
 
-from artinv_jax import files
-from artinv_jax.results import Result
+import numpy as np
+
+from artinv_jax import files, metrics, report
+from artinv_jax.api.invert import invert
+from artinv_jax.api.repair import repair
+from artinv_jax.api.train_inversion import train_inversion
+from artinv_jax.api.train_repair import train_repair
+from artinv_jax.corpora import catalogue
+from artinv_jax.corpora.catalogue import Utterance
+from artinv_jax.errors import InputError
+from artinv_jax.evaluation import inversion, overview
+from artinv_jax.formats import sensor_csv
+from artinv_jax.plots import repairs
+from artinv_jax.results import Picture, Result, Table
 
 SAMPLE = Path(__file__).parent.parent / "sample"
+_SIMULATED = "All of this is simulated speech: the scores say nothing about real recordings."
+# The paper's network made small, and a short run of the default repair: neither needs a download.
+_INVERSION = {"mlp.depth": 3, "mlp.width": 256, "train.epochs": 20}
+_REPAIR = {
+    "hybrid.width": 64,
+    "train.max_steps": 250,
+    "train.decay_steps": 250,
+    "train.batch_size": 16,
+}
+_GAPS_S = {"LL": (0.4, 0.5), "TT": (0.9, 1.15), "TB": (1.3, 1.8)}
 
 
 def demo(workdir: files.PathLike = "artinv_demo") -> Result:
-    """Trains on the embedded sample of simulated speech, then inverts and scores held-out speech."""
-    return Result()
+    """Trains on the embedded simulated sample, then inverts and repairs a held-out utterance.
+
+    Args:
+        workdir: Receives both models, their outputs, the plots and `report.html`.
+    """
+    out = files.OutputFolder.at(workdir)
+    failures: list[InputError] = []
+    (corpus,) = catalogue.open_corpora(SAMPLE, failures)
+    speaker = corpus.speakers[0]
+    held_out = next(each for each in speaker.utterances if each.split == "test")
+    models = {task: out.path / task for task in ("inversion", "repair")}
+
+    train_inversion(SAMPLE, models["inversion"], "inversion_paper", _INVERSION)
+    invert(
+        held_out.path.with_suffix(".flac"), out.path / "inverted", models["inversion"], plot=True
+    )
+    extras = inversion.Extras(degraded=False, unseen_workdir=None, encoder=None)
+    scores, pictures, _ = inversion.chapters(
+        {"demo": models["inversion"]}, [corpus], extras, failures
+    )
+    train_repair(held_out.path.parent, models["repair"], "repair", _REPAIR)
+    chapters = [
+        report.Chapter("Inversion", [scores.tables[-1], pictures.parts[-1]]),
+        report.Chapter("Repair", _repair(held_out, speaker.name, models["repair"], out)),
+        report.Chapter(
+            "Training and data", overview.learning_curves(models) + overview.mouth(speaker)
+        ),
+    ]
+    report.write_parts(out, chapters)
+    report.write_page(out, "artinv demo", _SIMULATED, chapters, failures)
+    tables = [table for chapter in chapters for table in chapter.tables]
+    return Result(
+        f"{_SIMULATED}\nOpen {out.path / report.PAGE} for the plots.", tables, out.written, failures
+    )
+
+
+def _repair(
+    utterance: Utterance, speaker: str, model: Path, out: files.OutputFolder
+) -> list[Table | Picture]:
+    truth = utterance.read()
+    positions = truth.positions.copy()
+    for sensor, (start, end) in _GAPS_S.items():
+        positions[(truth.times >= start) & (truth.times < end), truth.sensors.index(sensor)] = (
+            np.nan
+        )
+    result = repair(dataclasses.replace(truth, positions=positions), model=model, speaker=speaker)
+    out.write(Path("repaired", utterance.path.name), sensor_csv.encode(result.recording))
+    rows = [
+        (gap.sensor, round(1000 * (gap.end_s - gap.start_s)), gap.status,
+         metrics.rmse(result.changes.midsagittal(gap.sensor), truth.midsagittal(gap.sensor)), gap.sd_mm)
+        for gap in result.gaps
+    ]  # fmt: skip
+    title = f"Gaps cut into {utterance.path.stem}, and repaired"
+    png = repairs.draw(
+        utterance.path.stem,
+        result.recording,
+        result.filled,
+        result.sd,
+        truth,
+        before_name="hidden truth",
+    )
+    return [
+        Table(
+            "repair",
+            title,
+            ("sensor", "gap ms", "status", "RMSE mm", "stated sd mm"),
+            rows,
+            decimals=2,
+        ),
+        Picture("repair", title, png),
+    ]

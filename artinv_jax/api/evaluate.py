@@ -3,20 +3,32 @@
 from artinv_jax import files, model_folder, report
 from artinv_jax.corpora import catalogue
 from artinv_jax.errors import InputError, UsageError
-from artinv_jax.evaluation import inversion, overview
+from artinv_jax.evaluation import inversion, overview, repair
 from artinv_jax.results import Result
 
 
-def evaluate(model: files.Paths, data: files.Paths, out: files.PathLike) -> Result:
+def evaluate(
+    model: files.Paths,
+    data: files.Paths,
+    out: files.PathLike,
+    *,
+    degraded: bool = False,
+    unseen_speakers: bool = False,
+    encoder: files.PathLike | None = None,
+) -> Result:
     """Scores models on each corpus's test split, and writes tables, plots and `report.html`.
 
     Args:
         model: Workdirs or model folders, all for one task.
         data: Corpora as downloaded, or speakers' folders.
         out: The folder to write.
+        degraded: Also score inversion with noise at 20 dB, and at telephone bandwidth.
+        unseen_speakers: Also train each inversion model's config again without each speaker in
+            turn, under `out`/unseen, and score that speaker.
+        encoder: A folder with the weights of the models' speech encoder, if not by its name.
     """
     failures: list[InputError] = []
-    paths = files.existing_paths(model)
+    paths = files.existing_paths(map(model_folder.resolve, files.as_list(model)))
     tasks = {model_folder.describe(path)["task"] for path in paths}
     if len(tasks) > 1:
         raise UsageError("evaluate inversion models and repair models in separate calls")
@@ -25,13 +37,22 @@ def evaluate(model: files.Paths, data: files.Paths, out: files.PathLike) -> Resu
     corpora = catalogue.open_corpora(data, failures)
     folder = files.OutputFolder.at(out, (f for c in corpora for s in c.speakers for f in s.files))
 
-    chapters = inversion.chapters(models, corpora, failures)
+    task = tasks.pop()
+    if task == "repair":
+        if degraded or unseen_speakers or encoder:
+            raise UsageError("--degraded, --unseen_speakers and --encoder are for inversion models")
+        chapters = repair.chapters(models, corpora, failures)
+    else:
+        extras = inversion.Extras(
+            degraded, folder.path / "unseen" if unseen_speakers else None, encoder
+        )
+        chapters = inversion.chapters(models, corpora, extras, failures)
     pictures = overview.learning_curves(models) + overview.mouth(corpora[0].speakers[0])
     chapters.insert(-1, report.Chapter("Training and data", pictures))
     failures = list({str(error): error for error in failures}.values())  # once, not once a model
     lead = f"Models: {', '.join(models)}.\nData: {', '.join(corpus.name for corpus in corpora)}."
     report.write_parts(folder, chapters)
-    report.write_page(folder, f"Evaluation of {tasks.pop()}", lead, chapters, failures)
+    report.write_page(folder, f"Evaluation of {task}", lead, chapters, failures)
     # The last chapter holds the long lists, which belong in files and not on a terminal.
     tables = [table for chapter in chapters[:-1] for table in chapter.tables]
     return Result(f"The report is {folder.path / report.PAGE}.", tables, folder.written, failures)

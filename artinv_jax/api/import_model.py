@@ -5,7 +5,7 @@ from pathlib import Path
 from artinv_jax import files, model_folder
 from artinv_jax.errors import UsageError
 from artinv_jax.inversion import model as models
-from artinv_jax.inversion import published
+from artinv_jax.inversion.mlp import published
 from artinv_jax.results import Result
 
 

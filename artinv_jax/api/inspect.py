@@ -1,13 +1,17 @@
 """`artinv inspect`."""
 
+import itertools
 from pathlib import Path
 
 from artinv_jax import files, model_folder, parallel, progress
 from artinv_jax.corpora import catalogue
 from artinv_jax.corpora.catalogue import Utterance
+from artinv_jax.corpora.lab import Lab
+from artinv_jax.corpora.lab_template import template
 from artinv_jax.errors import InputError, collecting
 from artinv_jax.evaluation import inventory
 from artinv_jax.formats import audio
+from artinv_jax.records import Recording
 from artinv_jax.results import Result, Table
 
 _MAX_DETAILED = 5  # recordings that get a table of their own
@@ -21,7 +25,7 @@ def inspect(paths: files.Paths) -> Result:
     """
     failures: list[InputError] = []
     tables, recordings = [], []
-    for path in files.existing_paths(paths):
+    for path in files.existing_paths(map(model_folder.resolve, files.as_list(paths))):
         with collecting(failures):
             if model_folder.exists(path):
                 tables.append(_model(path))
@@ -35,14 +39,37 @@ def inspect(paths: files.Paths) -> Result:
     speakers = catalogue.find_speakers(recordings, failures)
     speaker_of = {each: speaker for speaker in speakers for each in speaker.utterances}
     entries = []
+    templates: dict[str, Recording] = {}
     listed = progress.over(list(speaker_of), "reading", "file")
-    for utterance, recording in parallel.attempt_each(Utterance.read, listed, failures):
+    for utterance, recording in parallel.attempt_each(_read, listed, failures):
         entries.append(inventory.entry(speaker_of[utterance], utterance, recording))
+        is_stored = _is_undescribed(utterance)
         if len(speaker_of) <= _MAX_DETAILED:
-            tables.append(inventory.sensor_table(utterance, recording))
-    return Result(
-        tables=tables + (inventory.corpus_tables(entries) if entries else []), failures=failures
+            tables.append(inventory.sensor_table(utterance, recording, is_stored=is_stored))
+        if is_stored:  # the longest sweep is the likeliest to be speech
+            kind = utterance.recipe.kind
+            templates[kind] = max(
+                templates.get(kind, recording), recording, key=lambda r: r.duration
+            )
+    advice = "\n\n".join(
+        f"Save this as corpus.toml beside the {kind} recordings, and complete it:\n\n{template(stored)}"
+        for kind, stored in templates.items()
     )
+    return Result(
+        advice, tables + (inventory.corpus_tables(entries) if entries else []), failures=failures
+    )
+
+
+def _is_undescribed(utterance: Utterance) -> bool:
+    return isinstance(utterance.recipe, Lab) and utterance.recipe.needs_settings(utterance.path)
+
+
+def _read(utterance: Utterance) -> Recording:
+    """Without a `corpus.toml`, the channels that are in use, as they are stored."""
+    if isinstance(utterance.recipe, Lab) and _is_undescribed(utterance):
+        stored = utterance.recipe.read_stored(utterance.path)
+        return stored.select(list(itertools.compress(stored.sensors, ~stored.missing.all(0))))
+    return utterance.read()
 
 
 def _model(path: Path) -> Table:

@@ -7,7 +7,7 @@ from typing import Any, overload
 
 import numpy as np
 
-from artinv_jax import files, parallel, progress
+from artinv_jax import files, model_folder, parallel, progress
 from artinv_jax.api import exporting
 from artinv_jax.corpora import sounds
 from artinv_jax.errors import InputError, UsageError, collecting
@@ -40,6 +40,7 @@ def invert(  # type: ignore[misc]
     sample_rate: float | None = None,
     head: str | None = None,
     speaker: str | None = None,
+    encoder: files.PathLike | None = None,
     format: str = "csv",
     plot: bool = False,
     velocities: bool = False,
@@ -50,10 +51,11 @@ def invert(  # type: ignore[misc]
     Args:
         inputs: Audio files and folders, or an array of (frames,) or (frames, channels) samples.
         out: The folder for the results of files.
-        model: A workdir, a model folder or a loaded model.
+        model: A workdir, a model folder or a loaded model; by default the built-in one.
         sample_rate: Of an array, in Hz.
         head: Which corpus's outputs to give; by default the model's first.
         speaker: One of the model's training speakers, for millimetres instead of z-scores.
+        encoder: A folder with the weights of the model's speech encoder, if not by its name.
         format: csv, npz, htk, mat (MVIEW) or wav (Praat).
         plot: Also draw each file.
         velocities: Also give each variable's rate of change.
@@ -63,9 +65,10 @@ def invert(  # type: ignore[misc]
         The trajectories of an array, or what was written for files.
     """
     options = exporting.Options(format, plot, velocities, phones)
-    if model is None:
-        raise UsageError("give --model: a training workdir, or a folder from import_model")
-    model = model if isinstance(model, InversionModel) else models.load(model)
+    loaded = (
+        model if isinstance(model, InversionModel) else models.load(model or model_folder.BUILT_IN)
+    )
+    model = loaded.with_encoder(encoder)
     index = model.head_index(head, speaker)
     rate = model.config.sample_rate
 

@@ -1,5 +1,6 @@
 """Opening one recording or one model, for work on arrays."""
 
+import importlib
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,5 @@ def read_recording(path: files.PathLike) -> Recording:
 
 def load_model(path: files.PathLike) -> Any:
     """A workdir's or a folder's model, so that many calls of `invert` or `repair` can share it."""
-    task = model_folder.describe(path)["task"]
-    from artinv_jax.inversion import model
-
-    return model.load(path)
+    task = "repair" if model_folder.describe(path)["task"] == "repair" else "inversion"
+    return importlib.import_module(f"artinv_jax.{task}.model").load(path)

@@ -4,6 +4,7 @@ from artinv_jax import config as configs
 from artinv_jax import files
 from artinv_jax.corpora import catalogue
 from artinv_jax.errors import InputError
+from artinv_jax.inversion import adapt
 from artinv_jax.inversion import model as models
 from artinv_jax.inversion.settings import InversionConfig
 from artinv_jax.inversion.train import train
@@ -17,6 +18,7 @@ def train_inversion(
     workdir: files.PathLike,
     config: files.PathLike = "inversion",
     overrides: configs.Overrides = (),
+    start_from: files.PathLike | None = None,
 ) -> Result:
     """Trains a model with one head a corpus, or resumes the run in `workdir`.
 
@@ -25,12 +27,15 @@ def train_inversion(
         workdir: Receives the checkpoints, `metrics.jsonl` and the best model, in `model`.
         config: A preset's name or a TOML file.
         overrides: Settings to change, as `{"train.seed": 1}` or `["train.seed=1"]`.
+        start_from: A model to adapt: a workdir, a model folder, or "built_in".
     """
     settings = configs.load(InversionConfig, config, overrides)
+    source = models.load(start_from) if start_from else None
+    settings = adapt.config_for(source, settings) if source else settings
     failures: list[InputError] = []
     corpora = catalogue.open_corpora(data, failures)
     with claim(workdir, models.TASK, settings) as run:
-        model = train(corpora, settings, run, failures)
+        model = train(corpora, settings, run, failures, source)
         if devices.is_leader():
             models.save(model, run.model)
     rows = [(h.name, " ".join(h.variables), h.validation_ppmc or 0.0) for h in model.heads]

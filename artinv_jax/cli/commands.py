@@ -32,7 +32,7 @@ def _folders(name: str, help: str) -> Flag:
     return Flag(name, flags.DEFINE_list, REQUIRED, help, "DIR[,DIR...]")
 
 
-def _switch(name: str, help: str, default: bool = False) -> Flag:
+def _switch(name: str, help: str, default: bool | None = False) -> Flag:
     return Flag(name, flags.DEFINE_bool, default, help)
 
 
@@ -47,19 +47,21 @@ def _training(preset: str) -> tuple[Flag, ...]:
         _text(
             "config", "NAME_OR_FILE", preset, f"A preset ({preset}, {preset}_paper) or a TOML file."
         ),
-        Flag(
-            "set",
-            flags.DEFINE_multi_string,
-            [],
-            "Changes one setting; may be repeated.",
-            "KEY=VALUE",
-            "overrides",
-        ),
+        _SET,
         _switch("distributed", "Join the other hosts of a cluster through jax.distributed."),
     )
 
 
+_SET = Flag(
+    "set",
+    flags.DEFINE_multi_string,
+    [],
+    "Changes one setting; may be repeated.",
+    "KEY=VALUE",
+    "overrides",
+)
 _OUT = _text("out", "DIR", REQUIRED, "The folder to write.")
+_ENCODER = _text("encoder", "DIR", None, "A folder with the speech encoder, to work offline.")
 _CORPORA = _folders("data", "Corpora as downloaded, or speakers' folders.")
 _EXPORT = (
     _text("format", "csv", "csv", "csv, npz, htk, mat (MVIEW) or wav (Praat)."),
@@ -89,23 +91,71 @@ COMMANDS = {
     "train_inversion": Command(
         "Train a model from audio to tract variables, with one head a corpus.",
         "",
-        (_CORPORA, *_training("inversion")),
+        (
+            _CORPORA,
+            *_training("inversion"),
+            _text("start_from", "DIR", None, "A model to adapt, or built_in."),
+        ),
     ),
     "invert": Command(
         "Estimate tract variables from speech.",
         "AUDIO_OR_DIR...",
         (
             _OUT,
-            _text("model", "DIR", None, "A training workdir or a model folder."),
+            _text(
+                "model", "DIR", None, "A workdir or model folder; by default the built-in model."
+            ),
             _text("head", "NAME", None, "Which corpus's outputs to give; by default the first."),
             _text("speaker", "NAME", None, "A training speaker, for mm instead of z-scores."),
+            _ENCODER,
             *_EXPORT,
+        ),
+    ),
+    "train_repair": Command(
+        "Train a model of each speaker's sensors, to repair them with.",
+        "",
+        (
+            _text("data", "DIR", REQUIRED, "A corpus as downloaded, or one speaker's folder."),
+            *_training("repair"),
+        ),
+    ),
+    "repair": Command(
+        "Fill in mistracked sensors, and write each file again in its own format.",
+        "FILE_OR_DIR...",
+        (
+            _OUT,
+            _text(
+                "model", "DIR", None, "A workdir or model folder; without it, one is trained first."
+            ),
+            _switch("plot", "Also draw each repaired file."),
+            _switch(
+                "detect",
+                "Leave mistracks that carry no flag alone, as the paper's method does.",
+                None,
+            ),
+            _text(
+                "speaker", "NAME", None, "Whose model to use, if the folder's name does not say."
+            ),
+            _text(
+                "config", "NAME_OR_FILE", None, "The config to train with, if there is no --model."
+            ),
+            _SET,
         ),
     ),
     "evaluate": Command(
         "Score models on held-out recordings: tables, plots and a report.",
         "",
-        (_folders("model", "Training workdirs or model folders."), _CORPORA, _OUT),
+        (
+            _folders("model", "Training workdirs or model folders, or built_in."),
+            _CORPORA,
+            _OUT,
+            _switch("degraded", "Inversion: also score in noise and at telephone bandwidth."),
+            _switch(
+                "unseen_speakers",
+                "Inversion: also train again without each speaker, and score them.",
+            ),
+            _ENCODER,
+        ),
     ),
     "import_model": Command(
         "Turn the XRMB network that the method's authors released into a model.", "FILE", (_OUT,)

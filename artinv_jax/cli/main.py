@@ -88,7 +88,7 @@ def _parse(name: str, arguments: Sequence[str]) -> tuple[list[Any], dict[str, An
 def _spelling(flag: Flag) -> str:
     if flag.placeholder:
         return f"--{flag.name}={flag.placeholder}"
-    return f"--no{flag.name}" if flag.default else f"--{flag.name}"
+    return f"--{flag.name}" if flag.default is False else f"--no{flag.name}"
 
 
 def _usage(name: str) -> str:

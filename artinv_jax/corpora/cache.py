@@ -68,7 +68,7 @@ def cached_each(
     failures: list[InputError],
 ) -> dict[Path, Arrays]:
     """As `cached`, for arrays of each of several sources; what failed is named again each time."""
-    sources = list(sources)
+    # Sources are stored by their place in the list: the same files may be reached by other paths.
     place = {path: index for index, path in enumerate(sources)}
 
     def pack() -> Arrays:
@@ -76,7 +76,8 @@ def cached_each(
         results = compute(problems)
         packed: Arrays = {
             "sources": np.array([place[path] for path in results], int),
-            "failed": np.array([place[Path(error.source)] for error in problems], int),
+            "failed": np.array([place.get(Path(error.source), -1) for error in problems], int),
+            "names": np.array([str(error.source) for error in problems], str),
             "causes": np.array([error.cause for error in problems], str),
         }
         for name in next(iter(results.values()), ()):
@@ -86,8 +87,8 @@ def cached_each(
         return packed
 
     stored = cached(sources, settings, pack)
-    causes = zip(stored["failed"], stored["causes"].tolist(), strict=True)
-    failures += [InputError(sources[index], cause) for index, cause in causes]
+    causes = zip(*(stored[key].tolist() for key in ("failed", "names", "causes")), strict=True)
+    failures += [InputError(sources[n] if n >= 0 else name, cause) for n, name, cause in causes]
     names = [key.removeprefix("all.") for key in stored if key.startswith("all.")]
     parts = {name: np.split(stored[f"all.{name}"], stored[f"ends.{name}"]) for name in names}
     return {
@@ -104,5 +105,7 @@ def digests(paths: Sequence[Path]) -> dict[Path, str]:
             return hashlib.file_digest(stream, "sha256").hexdigest()[:16]
         return "unreadable"
 
+    if not paths:
+        return {}
     stored = cached(paths, ["digests", len(paths)], lambda: {"all": [digest(p) for p in paths]})
     return dict(zip(paths, stored["all"].tolist(), strict=True))

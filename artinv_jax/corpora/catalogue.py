@@ -1,25 +1,38 @@
 """Lists the recordings under a path, by corpus and speaker, without opening them."""
 
 import dataclasses
+import functools
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from artinv_jax import files, parallel
-from artinv_jax.corpora import hprc, mocha, plain, xrmb
+from artinv_jax import files, mistracks, parallel
+from artinv_jax.corpora import hprc, lab, lab_mview, mngu0, mocha, plain, usc_timit, xrmb
 from artinv_jax.corpora.recipe import Recipe
 from artinv_jax.errors import InputError, UsageError, collecting
-from artinv_jax.formats import audio, labels
+from artinv_jax.formats import audio, carstens, labels, ndi
+from artinv_jax.geometry import plausibility
 from artinv_jax.geometry.tract_variables import Anatomy, tract_variables
 from artinv_jax.records import Recording, Segment, Trajectories, validated
 
 logger = logging.getLogger(__name__)
 
-RECIPES: tuple[Recipe, ...] = (xrmb.Xrmb(), hprc.Hprc(), mocha.Mocha(), plain.Plain())
-READABLE = "XRMB .txy, EMA-IEEE .mat, MOCHA-TIMIT .ema or plain .csv"
+# The first that claims a file reads it.
+RECIPES: tuple[Recipe, ...] = (
+    xrmb.Xrmb(),
+    hprc.Hprc(),
+    usc_timit.UscTimit(),
+    mngu0.Mngu0(),
+    mocha.Mocha(),
+    plain.Plain(),
+    lab.Lab("carstens", ".pos", carstens),
+    lab.Lab("ndi_wave", ".tsv", ndi),
+    lab_mview.LabMview(),
+)
+READABLE = "XRMB .txy, EST .ema, MVIEW .mat, Carstens .pos, NDI Wave .tsv or plain .csv"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,7 +80,9 @@ class Speaker:
             raise InputError(self.side_files[0], "holds fewer than two points of a palate")
         return anatomy
 
-    def tract_variables(self, failures: list[InputError]) -> dict[Utterance, Trajectories]:
+    def tract_variables(
+        self, failures: list[InputError], *, detect: bool = False
+    ) -> dict[Utterance, Trajectories]:
         """Of the utterances that were asked for, the same as if all had been."""
         wanted = {each.path for each in self.utterances}
         used = [
@@ -76,8 +91,14 @@ class Speaker:
         problems: list[InputError] = []
         recordings = dict(parallel.attempt_each(Utterance.read, used, problems))
         failures += [error for error in problems if error.source in wanted]
+        if objection := plausibility.objection(list(recordings.values())):
+            raise InputError(
+                self.utterances[0].path.parent if len(recordings) > 1 else used[0].path, objection
+            )
         is_speech = [each.split != "unused" for each in recordings]
-        tracks = tract_variables(list(recordings.values()), self.anatomy(), is_speech)
+        tracks = tract_variables(
+            mistracks.screened(list(recordings.values()), detect=detect), self.anatomy(), is_speech
+        )
         if tracks and not tracks[0].names:
             raise InputError(
                 self.utterances[0].path.parent,
@@ -96,6 +117,11 @@ def recipe_for(path: Path) -> Recipe | None:
     return next((recipe for recipe in RECIPES if recipe.claims(path)), None)
 
 
+def _is_listed(path: Path) -> bool:
+    recipe = recipe_for(path)
+    return recipe is not None and not recipe.is_ignored(path)
+
+
 def find_speakers(
     paths: Sequence[Path], failures: list[InputError], skip: Path | None = None
 ) -> list[Speaker]:
@@ -106,7 +132,7 @@ def find_speakers(
     for given in paths:
         if given.is_dir():
             found = list(files.walk(given, skip))
-            inside = {path: path.relative_to(given) for path in found if recipe_for(path)}
+            inside = {path: path.relative_to(given) for path in found if _is_listed(path)}
             if not inside:
                 failures.append(InputError(given, f"holds no recordings ({READABLE})"))
             wanted = inside | wanted
@@ -124,12 +150,12 @@ def find_speakers(
 
     groups: dict[tuple[Recipe, Path], list[Path]] = defaultdict(list)
     for path in sorted(listed, key=lambda path: (path.name.casefold(), path)):
-        if recipe := recipe_for(path):
+        if (recipe := recipe_for(path)) and (path in wanted or not recipe.is_ignored(path)):
             groups[recipe, recipe.speaker(path)].append(path)
     groups = {key: group for key, group in groups.items() if not wanted.keys().isdisjoint(group)}
     identities = list(dict.fromkeys(identity for _, identity in groups))
     names = dict(zip(identities, distinct_names(identities), strict=True))
-    sounds, phones = by_stem(listed, audio.SUFFIXES), by_stem(listed, labels.SUFFIXES)
+    companions = Companions()
 
     speakers = []
     for (recipe, identity), group in groups.items():
@@ -140,8 +166,8 @@ def find_speakers(
                     path,
                     wanted.get(path, Path(path.name)),
                     split,
-                    recipe.audio(path, sounds.get(stem_of(path))),
-                    phones.get(stem_of(path)),
+                    recipe.audio(path, companions.find(path, audio.SUFFIXES, recipe)),
+                    companions.find(path, labels.SUFFIXES, recipe),
                 )
                 for path, split in zip(group, recipe.splits(group), strict=True)
             )
@@ -196,12 +222,24 @@ def with_validation(splits: Sequence[str]) -> list[str]:
     return ["validation" if index in borrowed else split for index, split in enumerate(splits)]
 
 
-def stem_of(path: Path) -> tuple[Path, str]:
-    return path.parent, path.stem.casefold()
+class Companions:
+    """Finds the audio or the labels of a file by its stem, listing each folder once."""
 
+    def __init__(self) -> None:
+        self._listing = functools.cache(
+            lambda folder: {p.name.casefold(): p for p in folder.glob("*")}
+        )
+        self._folders: dict[tuple[Recipe, Path], list[Path]] = {}
 
-def by_stem(paths: Iterable[Path], suffixes: Sequence[str]) -> dict[tuple[Path, str], Path]:
-    """The files of these suffixes; of two with one stem, the one whose suffix is listed first."""
-    matching = [path for path in paths if path.suffix.lower() in suffixes]
-    matching.sort(key=lambda path: suffixes.index(path.suffix.lower()), reverse=True)
-    return {stem_of(path): path for path in matching}
+    def find(
+        self, path: Path, suffixes: Sequence[str], recipe: Recipe | None = None
+    ) -> Path | None:
+        """In any letter case; of several, the one whose suffix is listed first."""
+        folders = [path.parent]
+        if recipe:
+            if (recipe, path.parent) not in self._folders:
+                self._folders[recipe, path.parent] = recipe.companion_folders(path)
+            folders += self._folders[recipe, path.parent]
+        names = [path.stem.casefold() + suffix for suffix in suffixes]
+        listings = map(self._listing, folders)
+        return next((own[name] for own in listings for name in names if name in own), None)

@@ -6,19 +6,26 @@ from artinv_jax.corpora import cache
 from artinv_jax.corpora.catalogue import Corpus, Speaker, Utterance
 
 
-def of_corpora(corpora: Sequence[Corpus]) -> dict[str, str]:
-    """A hash of each file, and each recording's split, by a name that survives moving the corpus."""
+def of_corpora(corpora: Sequence[Corpus], *, audio: bool) -> dict[str, str]:
+    """Each file's hash and each recording's split, by names that survive moving a corpus.
+
+    Audio counts only if `audio` is set, or where it decides what is silence.
+    """
     hashes = {}
     for corpus in corpora:
         for speaker in corpus.speakers:
-            splits = {each.path: each.split for each in speaker.utterances}
-            for path, digest in cache.digests(speaker.files).items():
-                name = f"{corpus.name}/{speaker.name}/{path.name}"
-                hashes[name] = f"{digest} {splits.get(path, '')}".strip()
+            prefix = f"{corpus.name}/{speaker.name}"
+            for each, digest in of_recordings(speaker).items():
+                hashes[f"{prefix}/{each.path.name}"] = f"{digest} {each.split}"
+            with_audio = audio or speaker.recipe.has_long_silences
+            used = [each for each in speaker.all_utterances if each.split != "unused"]
+            others = [p for each in used for p in (each.labels, with_audio and each.audio) if p]
+            for path, digest in cache.digests(others + speaker.side_files).items():
+                hashes.setdefault(f"{prefix}/{path.name}", digest)
     return hashes
 
 
 def of_recordings(speaker: Speaker) -> dict[Utterance, str]:
     """A hash of each sensor file. A model lists those that it has learnt from."""
-    digests = cache.digests(speaker.files)
-    return {each: digests[each.path] for each in speaker.utterances}
+    digests = cache.digests([each.path for each in speaker.all_utterances])
+    return {each: digests[each.path] for each in speaker.all_utterances}

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from artinv_jax.corpora.mview_recipe import MviewRecipe
+from artinv_jax.corpora.mview_recipe import MviewCorpus
 from artinv_jax.corpora.recipe import find_file, split_by_number
 from artinv_jax.errors import InputError
 from artinv_jax.formats import mview
@@ -21,9 +21,8 @@ _SENTENCES_A_BLOCK = 60
 _PALATE_X_MM = (-50, 0)  # equation 4
 
 
-class Hprc(MviewRecipe):
+class Hprc(MviewCorpus):
     kind = "hprc"
-    renamed = (("TB", "TM"), ("TR", "TB"))
     axes = (0, 2, 1)
 
     def claims(self, path: Path) -> bool:

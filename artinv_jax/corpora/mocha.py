@@ -24,13 +24,13 @@ _NAME = re.compile(r"([a-z]{4}\d)_(\d{3})", re.IGNORECASE)
 
 class Mocha(Recipe):
     kind = "mocha"
-    units_a_mm = (-100.0, 100.0)  # of the file's two coordinates
+    units_a_mm: tuple[float, ...] = (-100.0, 100.0)  # of each coordinate; the sign turns it round
 
     def claims(self, path: Path) -> bool:
         return path.suffix.lower() == ".ema"
 
-    def channels(self) -> dict[str, tuple[str, str]]:
-        """The channels that hold each sensor's x and y."""
+    def channels(self) -> dict[str, tuple[str, ...]]:
+        """The channels that hold each sensor's coordinates."""
         return {name: (f"{coil}_x", f"{coil}_y") for name, coil in SENSORS.items()}
 
     def _columns(self, track: est.Track, path: Path) -> dict[str, list[int]]:

@@ -1,5 +1,6 @@
 """What the corpora that come as MVIEW files share: sensors, audio and phones in one file."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,23 +10,33 @@ from artinv_jax.formats import mview
 from artinv_jax.records import Recording, Segment
 
 
-class MviewRecipe(Recipe):
-    renamed: tuple[tuple[str, str], ...] = ()  # (the file's name, ours)
-    axes: tuple[int, int, int]  # the columns that point forwards, up and sideways
+def tongue_names(stored: Sequence[str]) -> tuple[str, ...]:
+    """Where a root or dorsum sensor follows TB, the three are the paper's TT, TM and TB."""
+    back = next((name for name in ("TR", "TD") if name in stored), None)
+    renamed = {"TB": "TM", back: "TB"} if back and "TM" not in stored else {}
+    return tuple(renamed.get(name, name) for name in stored)
 
-    def read(self, path: Path) -> Recording:
-        stored = mview.read_sensors(path)
-        sensors = tuple(dict(self.renamed).get(name, name) for name in stored.sensors)
-        return Recording(sensors, stored.times, stored.positions[..., self.axes])
 
-    def rewrite(self, path: Path, changes: Recording) -> bytes:
-        stored_names = {ours: theirs for theirs, ours in self.renamed}
-        sensors = tuple(stored_names.get(name, name) for name in changes.sensors)
-        positions = changes.positions[..., np.argsort(self.axes)]
-        return mview.rewrite(path, Recording(sensors, changes.times, positions))
-
+class HoldsItsAudio(Recipe):
     def audio(self, path: Path, beside: Path | None) -> Path | None:
         return beside or path
 
     def phones(self, path: Path, beside: Path | None) -> list[Segment]:
-        return super().phones(path, beside) or mview.read(path).phones
+        return super().phones(path, beside) or mview.read_contents(path).phones
+
+
+class MviewCorpus(HoldsItsAudio):
+    axes: tuple[int, int, int]  # the columns that point forwards, up and sideways
+
+    def read(self, path: Path) -> Recording:
+        stored = mview.read(path)
+        return Recording(
+            tongue_names(stored.sensors), stored.times, stored.positions[..., self.axes]
+        )
+
+    def rewrite(self, path: Path, changes: Recording) -> bytes:
+        stored = mview.read(path)
+        positions = changes.select(tongue_names(stored.sensors)).positions[
+            ..., np.argsort(self.axes)
+        ]
+        return mview.rewrite(path, Recording(stored.sensors, changes.times, positions))

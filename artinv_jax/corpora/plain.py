@@ -32,23 +32,7 @@ class Plain(Recipe):
         return sensor_csv.rewrite(path, changes)
 
     def splits(self, paths: Sequence[Path]) -> list[str]:
-        folder = paths[0].absolute().parent
-        if not (file := find_file(SPLITS, folder, folder.parent)):
-            return super().splits(paths)
-        listed = sensor_csv.read_splits(file)
-        speaker = self.speaker(paths[0]).name
-        splits = [
-            listed.get(f"{speaker}/{path.stem}".casefold()) or listed.get(path.stem.casefold())
-            for path in paths
-        ]
-        if not any(splits) and file.parent != folder:
-            return super().splits(paths)  # the file above belongs to other data
-        if unlisted := [path.name for path, split in zip(paths, splits, strict=True) if not split]:
-            logger.warning(
-                "%s does not list %d recordings, such as %s; they are not trained on or scored",
-                file, len(unlisted), unlisted[0],
-            )  # fmt: skip
-        return [split or "unused" for split in splits]
+        return listed_splits(paths, self.speaker(paths[0]).name) or super().splits(paths)
 
     def side_files(self, path: Path) -> list[Path]:
         palate = find_file(PALATE, path.parent)
@@ -56,3 +40,23 @@ class Plain(Recipe):
 
     def anatomy(self, path: Path) -> Anatomy:
         return Anatomy(*map(sensor_csv.read_palate, self.side_files(path)))
+
+
+def listed_splits(paths: Sequence[Path], speaker: str) -> list[str] | None:
+    """By `splits.csv` in the files' folder or the one above, if there is one."""
+    folder = paths[0].absolute().parent
+    if not (file := find_file(SPLITS, folder, folder.parent)):
+        return None
+    listed = sensor_csv.read_splits(file)
+    splits = [
+        listed.get(f"{speaker}/{path.stem}".casefold()) or listed.get(path.stem.casefold())
+        for path in paths
+    ]
+    if not any(splits) and file.parent != folder:
+        return None  # the file above belongs to other data
+    if unlisted := [path.name for path, split in zip(paths, splits, strict=True) if not split]:
+        logger.warning(
+            "%s does not list %d recordings, such as %s; they are not trained on or scored",
+            file, len(unlisted), unlisted[0],
+        )  # fmt: skip
+    return [split or "unused" for split in splits]

@@ -8,6 +8,8 @@ from artinv_jax.formats import labels
 from artinv_jax.geometry.tract_variables import Anatomy
 from artinv_jax.records import Recording, Segment
 
+_KIND_FOLDERS = ("data", "pos", "mat", "tsv", "ema", "csv")  # inside a speaker's own
+
 
 class Recipe(abc.ABC):
     """Stateless; every method takes the path of a sensor file."""
@@ -18,6 +20,10 @@ class Recipe(abc.ABC):
     @abc.abstractmethod
     def claims(self, path: Path) -> bool:
         """Whether this is one of the corpus's sensor files, judged by its path alone."""
+
+    def is_ignored(self, path: Path) -> bool:
+        """Whether a file that it claims is no recording of speech, such as a bite-plate sweep."""
+        return False
 
     @abc.abstractmethod
     def read(self, path: Path) -> Recording:
@@ -31,7 +37,7 @@ class Recipe(abc.ABC):
         """The speaker's identity; its last part is the name."""
         folder = path.absolute().parent
         folder = folder.resolve() if folder.name == ".." else folder
-        return folder.parent if folder.name.lower() == "data" else folder
+        return folder.parent if folder.name.lower() in _KIND_FOLDERS else folder
 
     def splits(self, paths: Sequence[Path]) -> list[str]:
         """train, validation, test or unused, for each of one speaker's files in name order."""
@@ -40,6 +46,10 @@ class Recipe(abc.ABC):
     def held_out_speakers(self) -> dict[str, str]:
         """The splits of those speakers whom inversion never trains on."""
         return {}
+
+    def companion_folders(self, path: Path) -> list[Path]:
+        """Where else than beside the sensor file its audio and labels may lie."""
+        return []
 
     def audio(self, path: Path, beside: Path | None) -> Path | None:
         """Where the audio is, given the audio file of the same name if there is one."""

@@ -1,7 +1,10 @@
 """Moving sensor tracks to another clock, without aliasing and without hiding their gaps."""
 
+import functools
+
 import numpy as np
 
+from artinv_jax.dsp import gaps
 from artinv_jax.records import Floats
 
 _LOBES = 5
@@ -9,15 +12,13 @@ _PHASES = 1024  # places between two samples at which the kernel is tabulated
 _BLOCK = 4096
 
 
-def bridge_gaps(values: Floats) -> Floats:
-    """(frames, columns) with straight lines across NaN, and zeros for a column that is all NaN."""
-    missing = np.isnan(values)
-    bridged, index = values.copy(), np.arange(len(values))
-    for column in np.flatnonzero(missing.any(0)):
-        gaps = missing[:, column]
-        known = values[~gaps, column]
-        bridged[gaps, column] = np.interp(index[gaps], index[~gaps], known) if known.size else 0
-    return bridged
+@functools.cache
+def _kernel(stretch: float) -> Floats:
+    """(phases, taps) of a low-pass filter at 1 / `stretch` of the Nyquist frequency."""
+    reach = int(np.ceil(_LOBES * stretch))
+    distance = (np.arange(1 - reach, reach + 1) - np.arange(_PHASES)[:, None] / _PHASES) / stretch
+    kernel = np.sinc(distance) * np.cos(np.pi / 2 * np.clip(distance / _LOBES, -1, 1)) ** 2
+    return kernel / kernel.sum(1, keepdims=True)
 
 
 def resample(times: Floats, values: Floats, new_times: Floats) -> Floats:
@@ -36,15 +37,12 @@ def resample(times: Floats, values: Floats, new_times: Floats) -> Floats:
     after = before + (phase > 0)
 
     stretch = max(1.0, np.ptp(new_times) / max(len(new_times) - 1, 1) / step)
-    stretch = 1.0 if stretch < 1.02 else stretch  # one rate, but for rounding
-    reach = int(np.ceil(_LOBES * stretch))
-    distance = (np.arange(1 - reach, reach + 1) - np.arange(_PHASES)[:, None] / _PHASES) / stretch
-    kernel = np.sinc(distance) * np.cos(np.pi / 2 * np.clip(distance / _LOBES, -1, 1)) ** 2
-    kernel /= kernel.sum(1, keepdims=True)
+    kernel = _kernel(round(stretch, 1))
+    reach = kernel.shape[1] // 2
 
     # Odd reflection continues both position and speed past the ends.
     padded = np.pad(
-        bridge_gaps(columns), ((reach - 1, reach), (0, 0)), "reflect", reflect_type="odd"
+        gaps.bridge(columns, 1 / step), ((reach - 1, reach), (0, 0)), "reflect", reflect_type="odd"
     )
     windows = np.lib.stride_tricks.sliding_window_view(padded, 2 * reach, axis=0).swapaxes(1, 2)
     for start in range(0, len(new_times), _BLOCK):

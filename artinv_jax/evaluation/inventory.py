@@ -8,7 +8,7 @@ import numpy as np
 
 from artinv_jax import metrics
 from artinv_jax.corpora.catalogue import Speaker, Utterance
-from artinv_jax.records import Floats, Recording, runs
+from artinv_jax.records import AXES, Floats, Recording, runs
 from artinv_jax.results import Cell, Table
 
 _GAP_EDGES_MS = (0, 50, 100, 250, 500, 1000, np.inf)
@@ -108,7 +108,10 @@ def _at_once(mistracked: Sequence[Entry]) -> Table:
     for count in range(1, max(each.most_missing for each in mistracked) + 1):
         own = [each.seconds for each in mistracked if each.most_missing == count]
         frames = sum(each.seconds_missing[count : count + 1].sum() for each in mistracked)
-        rows.append((count, len(own), float(100 * sum(own) / total), float(100 * frames / lost)))
+        if own or frames:
+            rows.append(
+                (count, len(own), float(100 * sum(own) / total), float(100 * frames / lost))
+            )
     return Table(
         "missing_at_once",
         "Sensors missing at once",
@@ -134,17 +137,22 @@ def _gap_lengths(mistracked: Sequence[Entry]) -> Table:
     return Table("gap_lengths", "Gap lengths", ("ms", "gaps", "%"), rows, note, decimals=1)
 
 
-def sensor_table(utterance: Utterance, recording: Recording) -> Table:
-    points = recording.positions[..., :2]
-    mean = metrics.nanmean(points)
-    spread = np.sqrt(metrics.nanmean((points - mean) ** 2))
-    columns = np.column_stack([mean, spread, 100 * recording.missing.mean(0)]).tolist()
+def sensor_table(utterance: Utterance, recording: Recording, *, is_stored: bool) -> Table:
+    """`is_stored` says that the recording is in its file's own channels, unit and axes."""
+    columns = np.column_stack(
+        [*metrics.moments([recording.positions]), 100 * recording.missing.mean(0)]
+    )
+    axes = AXES[: recording.positions.shape[2]]
     return Table(
         "sensors",
         f"{utterance.path}: {len(recording.times)} frames at {recording.rate:.5g} Hz, "
         f"{recording.duration:.2f} s",
-        ("sensor", "mean x", "mean y", "sd x", "sd y", "% missing"),
-        [(name, *row) for name, row in zip(recording.sensors, columns, strict=True)],
-        "In mm; +x is anterior and +y is up.",
+        (
+            "channel" if is_stored else "sensor",
+            *(f"{m} {a}" for m in ("mean", "sd") for a in axes),
+            "% missing",
+        ),
+        [(name, *row) for name, row in zip(recording.sensors, columns.tolist(), strict=True)],
+        "In the file's own unit and axes." if is_stored else "In mm; +x is anterior and +y is up.",
         decimals=2,
     )

@@ -7,8 +7,8 @@ import numpy as np
 
 from artinv_jax import metrics
 from artinv_jax.evaluation import inversion_tables
-from artinv_jax.evaluation.inversion_scores import Score
 from artinv_jax.formats import audio
+from artinv_jax.inversion.scoring import Score
 from artinv_jax.plots import charts, trajectories
 from artinv_jax.records import Trajectories
 from artinv_jax.results import Picture

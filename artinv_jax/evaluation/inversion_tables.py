@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from artinv_jax.evaluation.inversion_scores import Score
 from artinv_jax.inversion.model import InversionModel
+from artinv_jax.inversion.scoring import Score
 from artinv_jax.records import TRACT_VARIABLES
 from artinv_jax.results import Cell, Table
 

@@ -8,7 +8,7 @@ from artinv_jax.corpora.catalogue import Speaker, Utterance
 from artinv_jax.geometry.tract_variables import palate_of
 from artinv_jax.plots import charts, midsagittal
 from artinv_jax.results import Picture
-from artinv_jax.training.workdir import read_metrics
+from artinv_jax.training.metrics_log import read_metrics
 
 _MAX_RECORDINGS = 60
 
@@ -16,7 +16,9 @@ _MAX_RECORDINGS = 60
 def learning_curves(models: Mapping[str, Path]) -> list[Picture]:
     """Of those models that still lie in their workdirs."""
     metrics = {
-        name: read_metrics(model_folder.locate(path).parent) for name, path in models.items()
+        name: read_metrics(model_folder.locate(path).parent)
+        for name, path in models.items()
+        if model_folder.exists(path)
     }
     return [
         Picture(

@@ -26,7 +26,7 @@ _BLOCK_FRAMES = 2**18
 def read(path: Path, rate: int | None = None) -> tuple[Floats, float]:
     """Mono float32 samples at `rate`, or the file's own, and that rate. Takes MVIEW files too."""
     if path.suffix.lower() == ".mat":
-        signal = mview.read(path).signals.get(mview.AUDIO)
+        signal = mview.read_contents(path).signals.get(mview.AUDIO)
         if signal is None:
             raise InputError(path, "has no AUDIO entry")
         samples = signal.samples.T if len(signal.samples) == 1 else signal.samples

@@ -38,6 +38,13 @@ def _parse_lab(content: str) -> list[Segment]:
             raise ValueError(f"line {number} is not `start end label`")
     if not segments:
         raise ValueError("no line is `start end label`")
+    if len(segments) > 1 and len({segment.end for segment in segments}) == 1:
+        # Festival's xlabel files, as in mngu0, have the end, a colour and the label.
+        ends = [segment.start for segment in segments]
+        return [
+            Segment(start, end, s.label)
+            for start, end, s in zip([0.0, *ends], ends, segments, strict=False)
+        ]
     scale = _HTK_UNITS_A_SECOND if segments[-1].end > 1e5 else 1
     return [Segment(start / scale, end / scale, label) for start, end, label in segments]
 

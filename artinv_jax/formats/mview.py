@@ -67,7 +67,7 @@ def _phones(audio: Any) -> list[Segment]:
     return [Segment(start, end, label) for (start, end), label in spans]
 
 
-def read(path: Path) -> Contents:
+def read_contents(path: Path) -> Contents:
     return _parse(files.read_bytes(path), path)
 
 
@@ -89,9 +89,9 @@ def _parse(content: bytes, path: Path) -> Contents:
     return Contents(signals, phones)
 
 
-def read_sensors(path: Path) -> Recording:
+def read(path: Path) -> Recording:
     """The first three columns of each signal that has as many, in the file's own axes."""
-    signals = read(path).signals
+    signals = read_contents(path).signals
     sensors = {n: s for n, s in signals.items() if n != AUDIO and s.samples.shape[1] >= 3}
     rates = {signal.rate for signal in sensors.values()}
     if len(rates) != 1:

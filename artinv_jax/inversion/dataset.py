@@ -1,120 +1,95 @@
-"""Features beside targets, normalised for training."""
+"""One corpus, ready to train on: features beside targets that are z-scored per speaker."""
 
 import dataclasses
 import itertools
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
-from artinv_jax import metrics, parallel, progress
-from artinv_jax.corpora import cache, speech
-from artinv_jax.corpora.catalogue import Corpus
-from artinv_jax.errors import InputError, UsageError, collecting
-from artinv_jax.formats import audio
-from artinv_jax.inversion import frontend, targets
+from artinv_jax import metrics, progress
+from artinv_jax.errors import InputError, UsageError
+from artinv_jax.inversion import pairing, targets
+from artinv_jax.inversion.encoder import pairs as encoder_pairs
+from artinv_jax.inversion.mlp import pairs as mlp_pairs
 from artinv_jax.inversion.model import Head
 from artinv_jax.inversion.settings import InversionConfig
-from artinv_jax.inversion.targets import Example
-from artinv_jax.records import Floats
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class Pair:
-    example: Example
-    features: Floats  # (frames, features), z-scored
-    targets: Floats  # (frames, the head's variables), z-scored per speaker; NaN is left out
+from artinv_jax.inversion.targets import Example, Pair
+from artinv_jax.records import FRAME_RATE, Floats
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Dataset:
-    """One corpus."""
+    """The pairs' targets are the head's variables; NaN is left out of every loss."""
 
     head: Head
     train: list[Pair]
     validation: list[Pair]
 
 
-def load(corpus: Corpus, config: InversionConfig, failures: list[InputError]) -> Dataset:
-    """Features are z-scored per speaker for training, and per utterance, as in use, otherwise."""
-    examples = [e for e in targets.examples(corpus, config, failures) if e.split != "test"]
+def load(
+    name: str, examples: Sequence[Example], config: InversionConfig, failures: list[InputError]
+) -> Dataset:
+    examples = [example for example in examples if example.split != "test"]
     if not examples:
-        raise UsageError(f"{corpus.name} has only test recordings")
+        raise UsageError(f"{name} has only test recordings")
     variables = targets.variables_of(examples)
+    minutes = sum(len(e.targets) for e in examples if e.split == "train") / FRAME_RATE / 60
+    copies = min(config.augment.copies, int(config.augment.max_minutes / max(minutes, 1e-9)))
     splits: dict[str, list[Pair]] = {"train": [], "validation": []}
     scales = {}
-    by_speaker = [list(group) for _, group in itertools.groupby(examples, lambda e: e.speaker.name)]
-    for group in progress.over(by_speaker, f"reading {corpus.name}", "speaker"):
-        pairs = _raw_pairs(group, variables, config, failures)
-        if not pairs:
+    by_speaker = [list(own) for _, own in itertools.groupby(examples, lambda e: e.speaker.name)]
+    for own in progress.over(by_speaker, f"reading {name}", "speaker"):
+        if config.method == "mlp":
+            pairs = mlp_pairs.load(own, config, failures)
+        else:
+            pairs = encoder_pairs.load(own, copies, config, failures)
+        pairs = [
+            pair._replace(targets=pair.targets[:, targets.columns(variables)]) for pair in pairs
+        ]
+        if not (pairs := [pair for pair in pairs if np.isfinite(pair.targets).any()]):
             continue
-        training = [pair for pair in pairs if pair.example.split == "train"]
-        feature_scale = _moments([pair.features for pair in training or pairs])
-        target_scale = _moments([pair.targets for pair in training or pairs])
-        if training:
-            scales[group[0].speaker.name] = np.where(
-                np.isnan(target_scale), None, target_scale
-            ).tolist()
+        pairs = pairing.without_strangers(pairs, failures)
+        pairs, scale = _normalised(pairs, config.data.drift_span)
+        if any(pair.example.split == "train" for pair in pairs):
+            scales[own[0].speaker.name] = [
+                [None if x != x else x for x in row] for row in scale.tolist()
+            ]
         for pair in pairs:
-            scale = feature_scale if pair.example.split == "train" else _moments([pair.features])
-            features, values = (
-                _z_scores(pair.features, scale),
-                _z_scores(pair.targets, target_scale),
-            )
-            splits[pair.example.split].append(Pair(pair.example, features, values))
+            splits[pair.example.split].append(pair)
     for split, pairs in splits.items():
         if not pairs:
             cause = f" ({failures[-1]})" if failures else ""
-            raise UsageError(f"{corpus.name} has no usable recording for its {split} split{cause}")
-    return Dataset(Head(corpus.name, variables, speakers=scales), **splits)
+            raise UsageError(f"{name} has no usable recording for its {split} split{cause}")
+    return Dataset(Head(name, variables, speakers=scales), **splits)
 
 
-def read_sound(example: Example, config: InversionConfig) -> tuple[Floats, Floats | None]:
-    """The samples as the front end takes them, and the spans of speech."""
-    sound = audio.read(example.audio, config.sample_rate)
-    samples = frontend.checked(sound[0], config, example.audio)
-    return samples, speech.find(example.utterance, sound)
+def _normalised(pairs: Sequence[Pair], drift_span: int) -> tuple[list[Pair], Floats]:
+    """One speaker's pairs in z-scores, and the moments that turn those back into mm."""
+    originals = [pair for pair in pairs if not pair.is_copy]
+    fitted = [pair for pair in originals if pair.example.split == "train"] or originals
+    mean = metrics.moments([pair.targets for pair in fitted])[0]
+    drift = _drift(fitted, drift_span, mean)
+    deviation = metrics.moments([pair.targets - drift[pair.example] for pair in fitted])[1]
+    return [
+        pair._replace(
+            targets=metrics.z_scores(
+                pair.targets, np.stack([drift.get(pair.example, mean), deviation])
+            )
+        )
+        for pair in pairs
+    ], np.stack([mean, deviation])
 
 
-def _raw_pairs(
-    examples: Sequence[Example],
-    variables: Sequence[str],
-    config: InversionConfig,
-    failures: list[InputError],
-) -> list[Pair]:
-    def analyse(example: Example) -> cache.Arrays:
-        samples, spans = read_sound(example, config)
-        return {"samples": samples, "spans": np.array([[0, np.inf]]) if spans is None else spans}
+def _drift(pairs: Sequence[Pair], span: int, mean: Floats) -> dict[Example, Floats]:
+    """Each recording's level: the mean over `span` recordings on each side, or over all if 0.
 
-    def compute(problems: list[InputError]) -> dict[Path, cache.Arrays]:
-        read = dict(parallel.attempt_each(analyse, examples, problems))
-        sounds = [arrays["samples"] for arrays in read.values()]
-        features = frontend.cepstra(sounds, config.mfcc, normalised=False)
-        return {
-            example.utterance.path: {"features": frames, "spans": read[example]["spans"]}
-            for example, frames in zip(read, features, strict=True)
-        }
-
-    sources = [path for example in examples for path in example.utterance.files]
-    stored = cache.cached_each(sources, ["cepstra", config.mfcc], compute, failures)
-    pairs = []
-    for example in examples:
-        with collecting(failures):
-            if arrays := stored.get(example.utterance.path):
-                values = example.aligned(len(arrays["features"]), arrays["spans"], config)
-                if np.isfinite(values).any():
-                    pairs.append(
-                        Pair(example, arrays["features"], values[:, targets.columns(variables)])
-                    )
-    return pairs
-
-
-def _moments(parts: Sequence[Floats]) -> Floats:
-    """(2, columns): the mean and the deviation."""
-    values = np.concatenate(parts, dtype=np.float64)
-    mean = metrics.nanmean(values)
-    return np.stack([mean, np.sqrt(metrics.nanmean((values - mean) ** 2))])
-
-
-def _z_scores(values: Floats, moments: Floats) -> Floats:
-    return ((values - moments[0]) / np.maximum(moments[1], 1e-4)).astype(np.float32)
+    Coils shift through a session, which no sound can show, and names follow the session's order.
+    """
+    grouped = itertools.groupby(pairs, lambda pair: pair.example)
+    means = {e: metrics.nanmean(np.concatenate([p.targets for p in own])) for e, own in grouped}
+    if not span:
+        return dict.fromkeys(means, mean)
+    levels = np.array(list(means.values()))
+    return {
+        e: metrics.nanmean(levels[max(0, n - span) : n + span + 1]) for n, e in enumerate(means)
+    }

@@ -1,26 +1,22 @@
-"""From samples to the frames that a network reads."""
+"""Audio as every model takes it."""
 
-import functools
-from collections.abc import Sequence
 from pathlib import Path
 
-import jax
 import numpy as np
 
-from artinv_jax.dsp import batching, context
-from artinv_jax.dsp.mfcc import MfccConfig, mfcc
+from artinv_jax.corpora import speech
 from artinv_jax.errors import InputError
+from artinv_jax.formats import audio
 from artinv_jax.inversion.settings import InversionConfig
+from artinv_jax.inversion.targets import Example
 from artinv_jax.records import Floats
-
-_FULL_SCALE = 32767
 
 
 def checked(samples: Floats, config: InversionConfig, source: Path | str) -> Floats:
     """The samples with their peak at 1, if there is anything in them to invert."""
-    if len(samples) < config.mfcc.frame_length:
+    if len(samples) < config.clock.frame_length:
         lasts, needed = (
-            1000 * n / config.sample_rate for n in (len(samples), config.mfcc.frame_length)
+            1000 * n / config.sample_rate for n in (len(samples), config.clock.frame_length)
         )
         raise InputError(source, f"lasts {lasts:.0f} ms, less than one frame of {needed:.0f} ms")
     low, high = float(samples.min()), float(samples.max())
@@ -31,19 +27,8 @@ def checked(samples: Floats, config: InversionConfig, source: Path | str) -> Flo
     return samples / np.float32(max(high, -low))
 
 
-@functools.partial(jax.jit, static_argnames=("config", "normalised"))
-def _batch(
-    samples: jax.Array, frames: jax.Array, config: MfccConfig, normalised: bool
-) -> jax.Array:
-    features = jax.vmap(mfcc, (0, 0, None))(samples * _FULL_SCALE, frames, config)
-    return jax.vmap(context.normalise)(features, frames) if normalised else features
-
-
-def cepstra(sounds: Sequence[Floats], config: MfccConfig, *, normalised: bool) -> list[Floats]:
-    """Each sound's (frames, 13) MFCCs, raw or z-scored over the utterance."""
-    return batching.map_padded(
-        functools.partial(_batch, config=config, normalised=normalised),
-        sounds,
-        [config.frame_count(len(samples)) for samples in sounds],
-        rows_for=config.sample_count,
-    )
+def read_example(example: Example, config: InversionConfig) -> tuple[Floats, Floats]:
+    """The checked samples, and the (spans, 2) seconds of speech."""
+    sound = audio.read(example.audio, config.sample_rate)
+    samples, spans = checked(sound[0], config, example.audio), speech.find(example.utterance, sound)
+    return samples, np.array([[0, np.inf]]) if spans is None else spans

@@ -40,10 +40,18 @@ class InversionModel:
     heads: tuple[Head, ...]
     variables: dict[str, Any]  # Flax's collections
     seen: frozenset[str] = frozenset()  # hashes of the recordings that it was trained or chosen on
+    encoder_digest: str = ""  # of the encoder's weights that it was trained on
 
     @property
     def head_sizes(self) -> tuple[int, ...]:
         return tuple(len(head.variables) for head in self.heads)
+
+    def with_encoder(self, name: files.PathLike | None) -> "InversionModel":
+        """The same model, with its encoder's weights to be found elsewhere."""
+        encoder = dataclasses.replace(
+            self.config.encoder, name=str(name or self.config.encoder.name)
+        )
+        return dataclasses.replace(self, config=dataclasses.replace(self.config, encoder=encoder))
 
     def head_index(self, name: str | None, speaker: str | None = None) -> int:
         """The first head that has this name and knows this speaker, as far as they are given."""
@@ -62,6 +70,7 @@ def save(model: InversionModel, folder: Path) -> Path:
     description = {
         "config": configs.as_flat_dict(model.config),
         "heads": [dataclasses.asdict(head) for head in model.heads],
+        "encoder_digest": model.encoder_digest,
         "seen": sorted(model.seen),
     }
     return model_folder.save(folder, TASK, description, model.variables)
@@ -72,6 +81,7 @@ def load(path: files.PathLike) -> InversionModel:
     try:
         config = configs.build(InversionConfig, description["config"], f"model {path}")
         heads = [Head(**h | {"variables": tuple(h["variables"])}) for h in description["heads"]]
-        return InversionModel(config, tuple(heads), variables, frozenset(description["seen"]))
+        seen, digest = frozenset(description["seen"]), description["encoder_digest"]
+        return InversionModel(config, tuple(heads), variables, seen, digest)
     except (KeyError, TypeError) as error:
         raise UsageError(f"the description of model {path} is damaged: {error}") from error

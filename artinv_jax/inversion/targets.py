@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,7 +28,7 @@ class Example:
 
     def aligned(self, frames: int, spans: Floats | None, config: InversionConfig) -> Floats:
         """The targets of the audio's `frames`, NaN in its silences and beyond the sensors' end."""
-        times = config.mfcc.frame_times(max(frames, len(self.targets)))
+        times = config.clock.frame_times(max(frames, len(self.targets)))
         audio_s, sensors_s = times[frames - 1], times[len(self.targets) - 1]
         if abs(audio_s - sensors_s) > 2 + 0.25 * max(audio_s, sensors_s):
             raise InputError(
@@ -39,6 +40,15 @@ class Example:
         targets[: len(self.targets)] = self.targets[:frames]
         targets[~speech.mask(spans, times[:frames], config.data.silence_margin_s)] = np.nan
         return targets
+
+
+class Pair(NamedTuple):
+    """What a network reads of an example, or of a part of it, and what it should answer."""
+
+    example: Example
+    features: Floats
+    targets: Floats
+    is_copy: bool = False  # made by augmentation
 
 
 def examples(corpus: Corpus, config: InversionConfig, failures: list[InputError]) -> list[Example]:
@@ -86,18 +96,27 @@ def _speaker_targets(
     def compute(problems: list[InputError]) -> dict[Path, cache.Arrays]:
         targets = {}
         for each, track in (
-            dataclasses.replace(speaker, utterances=used).tract_variables(problems).items()
+            dataclasses.replace(speaker, utterances=used)
+            .tract_variables(problems, detect=config.data.detect_mistracks)
+            .items()
         ):
             with collecting(problems):
                 if track.times[0] > track.times[-1] - track.times[0] + 60:
                     cause = f"its times start at {track.times[0]:g} s, not on the audio's clock"
                     raise InputError(each.path, cause)
-                frames = max(1, round(track.times[-1] * config.mfcc.sample_rate / config.mfcc.hop))
+                frames = max(
+                    1, round(track.times[-1] * config.clock.sample_rate / config.clock.hop)
+                )
                 values = np.full((frames, len(TRACT_VARIABLES)), np.nan, np.float32)
-                times = config.mfcc.frame_times(frames)
+                times = config.clock.frame_times(frames)
                 values[:, columns(track.names)] = resample(track.times, track.values, times)
                 targets[each.path] = {"values": values}
         return targets
 
     sources = [each.path for each in used] + speaker.side_files
-    return cache.cached_each(sources, ["targets", config.mfcc], compute, failures)
+    return cache.cached_each(
+        sources,
+        ["targets", config.clock.frame_times(2).tolist(), config.data.detect_mistracks],
+        compute,
+        failures,
+    )

@@ -3,38 +3,59 @@
 import dataclasses
 from collections.abc import Sequence
 
-from artinv_jax import metrics
 from artinv_jax.corpora import fingerprint
 from artinv_jax.corpora.catalogue import Corpus
 from artinv_jax.errors import InputError
-from artinv_jax.inversion import dataset, mlp_task, predict
-from artinv_jax.inversion.dataset import Dataset
+from artinv_jax.inversion import adapt, dataset, scoring, targets
+from artinv_jax.inversion.encoder import task as encoder_task
+from artinv_jax.inversion.encoder.predict import encoder_of
+from artinv_jax.inversion.mlp import task as mlp_task
 from artinv_jax.inversion.model import InversionModel
 from artinv_jax.inversion.settings import InversionConfig
 from artinv_jax.training import loop
+from artinv_jax.training.task import averaged
 from artinv_jax.training.workdir import Workdir
 
 
 def train(
-    corpora: Sequence[Corpus], config: InversionConfig, workdir: Workdir, failures: list[InputError]
+    corpora: Sequence[Corpus],
+    config: InversionConfig,
+    workdir: Workdir,
+    failures: list[InputError],
+    source: InversionModel | None = None,
 ) -> InversionModel:
-    order = {"the order of the corpora": ",".join(corpus.name for corpus in corpora)}
-    workdir.bind_data(fingerprint.of_corpora(corpora) | order)
-    datasets = [dataset.load(corpus, config, failures) for corpus in corpora]
-    trained = loop.train(*mlp_task.build(datasets, config), config.train, workdir)
-    seen = frozenset(pair.example.digest for d in datasets for pair in d.train + d.validation)
-    model = InversionModel(config, tuple(d.head for d in datasets), trained.member(0), seen)
-    heads = [
-        dataclasses.replace(d.head, validation_ppmc=_validation_ppmc(model, index, d))
-        for index, d in enumerate(datasets)
-    ]
-    return dataclasses.replace(model, heads=tuple(heads))
-
-
-def _validation_ppmc(model: InversionModel, head: int, data: Dataset) -> float:
-    """As `evaluate` would score it, smoother included."""
-    estimates = predict.from_features(model, [pair.features for pair in data.validation])
-    pairs = zip(estimates, data.validation, strict=True)
-    return metrics.mean_ppmc(
-        [metrics.ppmc(tracks[head].values, pair.targets) for tracks, pair in pairs]
+    """Trains from random weights, or from those of `source`."""
+    is_mlp = config.method == "mlp"
+    encoder_digest = (
+        "" if is_mlp else encoder_of(config, source.encoder_digest if source else None).digest
     )
+    inputs = {
+        "the order of the corpora": ",".join(corpus.name for corpus in corpora),
+        "the encoder": encoder_digest,
+        "the model to start from": adapt.digest(source) if source else "",
+    }
+    workdir.bind_data(fingerprint.of_corpora(corpora, audio=True) | inputs)
+    datasets = [
+        dataset.load(c.name, targets.examples(c, config, failures), config, failures)
+        for c in corpora
+    ]
+    heads = [each.head for each in datasets]
+    validation = [
+        list(dict.fromkeys(pair.example for pair in each.validation)) for each in datasets
+    ]
+    seen = frozenset(
+        pair.example.digest for each in datasets for pair in each.train + each.validation
+    )
+
+    task, members, data = (mlp_task if is_mlp else encoder_task).build(datasets, config)
+    del datasets  # packed into `data` by now, and as large
+    if source:
+        task, seen = adapt.starting_from(source, heads, task), seen | source.seen
+    best = loop.train(task, members, data, config.train, workdir).member(0)
+    model = InversionModel(
+        config, tuple(heads), best if is_mlp else averaged(best), seen, encoder_digest
+    )
+    for index, examples in enumerate(validation):
+        score = scoring.score("validation", model, heads[index].name, examples, [])[index]
+        heads[index] = dataclasses.replace(heads[index], validation_ppmc=score.mean)
+    return dataclasses.replace(model, heads=tuple(heads))

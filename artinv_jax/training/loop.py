@@ -40,6 +40,7 @@ def train(
     config: TrainConfig,
     workdir: Workdir,
     group: int = 0,
+    groups: int = 1,
 ) -> Trained:
     """Runs until the step limit, or until every member has run out of patience.
 
@@ -53,6 +54,7 @@ def train(
         *devices.place((members.specs, _seeds(config.seed, members.names)), by_member),
     )
     epoch = np.array(members.steps_an_epoch)
+    title = f"training {group + 1} of {groups}" if groups > 1 else "training"
     limit = config.step_limit(int(epoch.max()))
 
     def validate(learner: Learner, record: Record, step: int, due: Bools) -> tuple[Learner, Record]:
@@ -64,8 +66,8 @@ def train(
         return learner._replace(loss_sum=loss_sum), record
 
     with _caught_signals() as caught, checkpoints.opened(workdir.checkpoints(group)) as saved:
-        shapes = steps.start.eval_shape(task, mesh, inputs)
-        if restored := checkpoints.restore(saved, shapes, by_member):
+        learner, record = steps.start(task, mesh, inputs)
+        if restored := checkpoints.restore(saved, (learner, record), by_member):
             step, (learner, record) = restored
             if step > limit:
                 raise UsageError(f"{workdir.path} is at step {step}, past train.max_steps={limit}")
@@ -73,10 +75,10 @@ def train(
         else:
             workdir.rewind_log(members.names, -1)
             step = 0
-            learner, record = validate(*steps.start(task, mesh, inputs), step, epoch > 0)
+            learner, record = validate(learner, record, step, epoch > 0)
 
         active, stride, last_save = ~devices.fetch(record.stopped), 1, time.monotonic()
-        with progress.bar("training", limit, "step", step, shown=devices.is_leader()) as bar:
+        with progress.bar(title, limit, "step", step, shown=devices.is_leader()) as bar:
             while step < limit and active.any():
                 end = min(step + stride, limit, int(((step // epoch + 1) * epoch)[active].min()))
                 began = time.monotonic()

@@ -1,6 +1,5 @@
 """The loop's compiled parts, each vmapped over the members."""
 
-import functools
 from typing import NamedTuple
 
 import jax
@@ -8,6 +7,7 @@ import jax.numpy as jnp
 import optax
 from jax.sharding import Mesh
 
+from artinv_jax import compiler
 from artinv_jax.training import devices
 from artinv_jax.training.task import Learner, Record, Task, Tree
 
@@ -31,17 +31,18 @@ def _by_member(tree: Tree, mesh: Mesh) -> Tree:
     return jax.lax.with_sharding_constraint(tree, devices.along(mesh, "member"))
 
 
-@functools.partial(jax.jit, static_argnames=("task", "mesh"))
+@compiler.jit(static_argnames=("task", "mesh"))
 def start(task: Task, mesh: Mesh, inputs: Inputs) -> tuple[Learner, Record]:
-    def one(key: jax.Array, spec: Tree) -> tuple[Learner, Record]:
-        variables = task.initialise(key, inputs.data, spec)
+    def one(member: tuple[jax.Array, Tree]) -> tuple[Learner, Record]:
+        variables = task.initialise(member[0], inputs.data, member[1])
         learner = Learner(variables, task.optimiser.init(variables["params"]), jnp.float32(0))
         return learner, Record(variables, jnp.float32(jnp.inf), jnp.int32(0), jnp.bool_(False))
 
-    return _by_member(jax.vmap(one)(_keys(inputs, _INITIALISE), inputs.specs), mesh)
+    # Not vmap: batched QR factorisations, as in orthogonal weights, deadlock jaxlib on two cores.
+    return _by_member(jax.lax.map(one, (_keys(inputs, _INITIALISE), inputs.specs)), mesh)
 
 
-@functools.partial(jax.jit, static_argnames=("task", "mesh"), donate_argnames="learner")
+@compiler.jit(static_argnames=("task", "mesh"), donate_argnames="learner")
 def advance(
     task: Task, mesh: Mesh, learner: Learner, inputs: Inputs, first: int, end: int
 ) -> Learner:
@@ -69,7 +70,7 @@ def advance(
     return jax.lax.fori_loop(first, end, one_step, learner)
 
 
-@functools.partial(jax.jit, static_argnames=("task", "mesh"))
+@compiler.jit(static_argnames=("task", "mesh"))
 def review(
     task: Task,
     mesh: Mesh,

@@ -75,3 +75,21 @@ def compute_dtype(config: TrainConfig) -> DTypeLike:
     if config.precision == "auto":
         return jnp.float32 if jax.default_backend() == "cpu" else jnp.bfloat16
     return jnp.dtype(config.precision)
+
+
+def with_average(variables: Tree) -> Tree:
+    """Fresh variables with the state that `update_average` keeps."""
+    return variables | {"average": {"params": variables["params"], "count": jnp.float32(0)}}
+
+
+def update_average(variables: Tree, decay: float) -> Tree:
+    """The "average" collection after one more step: a moving average that starts out short."""
+    count = variables["average"]["count"] + 1
+    weight = jnp.maximum(1 - decay, 10 / (count + 9))
+    params = jax.lax.stop_gradient(variables["params"])
+    params = optax.incremental_update(params, variables["average"]["params"], weight)
+    return {"average": {"params": params, "count": count}}
+
+
+def averaged(variables: Tree) -> Tree:
+    return {"params": variables["average"]["params"]}

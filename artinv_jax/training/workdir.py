@@ -13,10 +13,10 @@ from artinv_jax import config as configs
 from artinv_jax import files
 from artinv_jax.errors import OutputError, UsageError
 from artinv_jax.training import devices
+from artinv_jax.training.metrics_log import METRICS, read_metrics
 from artinv_jax.training.settings import FREE_ON_RESUME
 
 FORMAT_VERSION = 1
-METRICS = "metrics.jsonl"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,6 +72,15 @@ class Workdir:
             if not earlier:
                 (self.path / METRICS).unlink(missing_ok=True)
 
+    def remember(self, name: str, value: int) -> int:
+        """A choice that suits today's machine, or the one that the run was started with."""
+        file = self.path / "checkpoints" / f"{name}.json"
+        with contextlib.suppress(OSError, ValueError):
+            return int(file.read_bytes())
+        if devices.is_leader():
+            files.write_bytes(file, str(value).encode())
+        return value
+
     def _refuse(self, what: str, changes: list[str]) -> None:
         if changes:
             more = f"; and {len(changes) - 5} more" if len(changes) > 5 else ""
@@ -101,15 +110,6 @@ class Workdir:
             files.write_bytes(
                 self.path / METRICS, "".join(json.dumps(r) + "\n" for r in rows).encode()
             )
-
-
-def read_metrics(workdir: Path) -> list[dict[str, Any]]:
-    rows = []
-    file = workdir / METRICS
-    for line in file.read_bytes().splitlines() if file.exists() else ():
-        with contextlib.suppress(ValueError):  # a killed run may leave half a line
-            rows.append(json.loads(line))
-    return rows
 
 
 @contextlib.contextmanager

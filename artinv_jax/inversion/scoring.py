@@ -9,7 +9,7 @@ import numpy as np
 from artinv_jax import metrics, parallel, progress
 from artinv_jax.corpora.catalogue import Corpus
 from artinv_jax.errors import InputError, UsageError, collecting
-from artinv_jax.inversion import dataset, predict, targets
+from artinv_jax.inversion import frontend, predict, targets
 from artinv_jax.inversion.model import InversionModel
 from artinv_jax.inversion.targets import Example
 from artinv_jax.records import TRACT_VARIABLES, Floats, Trajectories
@@ -82,7 +82,9 @@ def score(
     estimates: list[list[Trajectories]] = []
     batches = [examples[start : start + _BATCH] for start in range(0, len(examples), _BATCH)]
     for batch in progress.over(batches, f"scoring {name} on {corpus}", "batch"):
-        read = dict(parallel.attempt_each(lambda e: dataset.read_sound(e, config), batch, failures))
+        read = dict(
+            parallel.attempt_each(lambda e: frontend.read_example(e, config), batch, failures)
+        )
         sounds = [degrade(samples, config.sample_rate) for samples, _ in read.values()]
         for example, tracks in zip(read, predict.predict(model, sounds), strict=True):
             with collecting(failures):

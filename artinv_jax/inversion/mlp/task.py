@@ -9,9 +9,10 @@ import numpy as np
 
 from artinv_jax.dsp.context import splice
 from artinv_jax.inversion import heads
-from artinv_jax.inversion.dataset import Dataset, Pair
-from artinv_jax.inversion.mlp import MultiHeadMlp
+from artinv_jax.inversion.dataset import Dataset
+from artinv_jax.inversion.mlp.network import MultiHeadMlp
 from artinv_jax.inversion.settings import InversionConfig
+from artinv_jax.inversion.targets import Pair
 from artinv_jax.training.task import Members, Task, Tree, adam, compute_dtype
 
 _VALIDATION_BLOCK = 1024

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 
 from artinv_jax.inversion.settings import MlpConfig
+from artinv_jax.training.layers import Dense
 from artinv_jax.training.randomness import dropout
 
 
@@ -19,24 +20,16 @@ class MultiHeadMlp(nn.Module):
     @nn.compact
     def __call__(self, spliced: jax.Array, key: jax.Array | None = None) -> jax.Array:
         """(batch, inputs) to (batch, the heads' outputs side by side). A key means training."""
-        config, glorot = self.config, nn.initializers.glorot_uniform()
-        keys = (
-            [None] * (config.depth + 1) if key is None else jax.random.split(key, config.depth + 1)
-        )
+        config = self.config
+        layers = config.depth + 1
+        keys = [None] * layers if key is None else jax.random.split(key, layers)
         x = dropout(spliced, config.input_dropout, keys[0])
         for layer in range(config.depth):
-            x = nn.Dense(config.width, kernel_init=glorot, dtype=self.dtype, name=f"hidden{layer}")(
-                x
-            )
+            x = Dense(config.width, self.dtype, name=f"hidden{layer}")(x)
             x = nn.relu(x) if config.activation == "relu" else jnp.tanh(x)
             if config.batch_norm:
-                x = nn.BatchNorm(key is None, epsilon=1e-3, dtype=self.dtype, name=f"norm{layer}")(
-                    x
-                )
+                x = nn.BatchNorm(key is None, epsilon=1e-3, name=f"norm{layer}")(x)
             x = dropout(x, config.dropout, keys[layer + 1])
-        heads = [
-            nn.Dense(size, kernel_init=glorot, name=f"head{index}")(x)
-            for index, size in enumerate(self.head_sizes)
-        ]
+        heads = [Dense(size, name=f"head{n}")(x) for n, size in enumerate(self.head_sizes)]
         outputs = jnp.concatenate(heads, -1)
         return config.output_limit * jnp.tanh(outputs) if config.output_limit else outputs

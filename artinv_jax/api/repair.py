@@ -1,0 +1,133 @@
+"""`artinv repair`."""
+
+from pathlib import Path
+from typing import Any, overload
+
+import numpy as np
+
+from artinv_jax import config as configs
+from artinv_jax import files, mistracks, progress
+from artinv_jax.api.repair_files import Ledger, repair_speaker
+from artinv_jax.corpora import catalogue
+from artinv_jax.corpora.catalogue import Corpus, Speaker
+from artinv_jax.errors import InputError, UsageError
+from artinv_jax.records import Floats, Recording, validated
+from artinv_jax.repair import fill
+from artinv_jax.repair import model as models
+from artinv_jax.repair.fill import Repaired
+from artinv_jax.repair.model import RepairModel
+from artinv_jax.repair.settings import RepairConfig
+from artinv_jax.results import Result, Table
+
+_Model = files.PathLike | RepairModel | None
+
+
+@overload
+def repair(inputs: Recording | Floats, *, model: _Model, **options: Any) -> Repaired: ...  # type: ignore[overload-overlap]
+@overload
+def repair(
+    inputs: files.Paths, out: files.PathLike, model: _Model = ..., **options: Any
+) -> Result: ...
+def repair(  # type: ignore[misc]
+    inputs: files.Paths | Recording | Floats,
+    out: files.PathLike | None = None,
+    model: _Model = None,
+    *,
+    sample_rate: float | None = None,
+    speaker: str | None = None,
+    detect: bool | None = None,
+    plot: bool = False,
+    config: files.PathLike | None = None,
+    overrides: configs.Overrides = (),
+) -> Result | Repaired:
+    """Fills in mistracked sensors. Measured samples, and all else in a file, stay as they are.
+
+    Args:
+        inputs: Sensor files and folders; or a `Recording`; or an array of (frames, the model's
+            sensors, coordinates) in mm with NaN for missing.
+        out: The folder for the repaired files, `repairs.csv` and `report.html`.
+        model: A workdir, a model folder or a loaded model. Without one, a model is first trained
+            on the inputs, in `out`/training.
+        sample_rate: Of an array, in Hz.
+        speaker: Whose model to use; by default each file's own speaker's, or the only one.
+        detect: Whether to look for mistracks that carry no flag. By default yes, except with the
+            paper's method.
+        plot: Also draw each repaired file.
+        config: The preset or TOML file to train with, if there is no model.
+        overrides: Settings to change in it.
+
+    Returns:
+        What was written for files, or else the repaired recording with its uncertainty.
+    """
+    if model is not None and (config or overrides):
+        raise UsageError("--config and --set are for training, and do not go with --model")
+    loaded = model if model is None or isinstance(model, RepairModel) else models.load(model)
+    if loaded and speaker and not loaded.speaker(speaker):
+        known = ", ".join(each.name for each in loaded.speakers)
+        raise UsageError(f"the model does not know a speaker {speaker}; it knows {known}")
+    if isinstance(inputs, Recording) or hasattr(inputs, "shape"):
+        return _repair_array(inputs, loaded, sample_rate, speaker, detect)
+    if out is None:
+        raise UsageError("give out, the folder for the repaired files")
+
+    failures: list[InputError] = []
+    speakers = catalogue.find_speakers(files.existing_paths(inputs), failures, skip=Path(out))
+    folder = files.OutputFolder.at(out, (path for each in speakers for path in each.files))
+    for utterance in (utterance for each in speakers for utterance in each.utterances):
+        if (folder.path / utterance.relative).resolve() in folder.inputs:
+            raise UsageError(f"the repair of {utterance.path} would replace an input; change --out")
+    if not speakers:
+        return Result("Nothing was repaired.", failures=failures)
+    tables: list[Table] = []
+    if loaded is None:
+        settings = configs.load(RepairConfig, config or "repair", overrides)
+        loaded, tables = _train(speakers, folder.path / "training", settings, detect)
+    ledger = Ledger(folder, plot)
+    for each in progress.over(speakers, "repairing", "speaker"):
+        own = loaded.speaker(speaker or each.name)
+        repair_speaker(each, own, loaded.config, _detects(loaded, detect), ledger, failures)
+    return ledger.close(speakers[0], tables, failures)
+
+
+def _detects(model: RepairModel, detect: bool | None) -> bool:
+    by_default = model.config.method == "hybrid" and model.config.data.detect_mistracks
+    return by_default if detect is None else detect
+
+
+def _train(
+    speakers: list[Speaker], workdir: Path, settings: RepairConfig, detect: bool | None
+) -> tuple[RepairModel, list[Table]]:
+    # Only training needs Orbax and Optax, which take a second to import.
+    from artinv_jax.api.train_repair import tables
+    from artinv_jax.repair.train import train
+    from artinv_jax.training.workdir import claim
+
+    if detect is False:
+        changed = configs.as_flat_dict(settings) | {"data.detect_mistracks": False}
+        settings = configs.build(RepairConfig, changed, "config")
+    with claim(workdir, models.TASK, settings) as run:
+        # Files that cannot be read are named when their turn for repair comes.
+        training = train(Corpus("inputs", tuple(speakers)), settings, run, [])
+    return training.model, tables(training)
+
+
+def _repair_array(
+    given: Any,
+    model: RepairModel | None,
+    rate: float | None,
+    speaker: str | None,
+    detect: bool | None,
+) -> Repaired:
+    if model is None:
+        raise UsageError("repairing an array needs a model")
+    own = model.speaker(speaker) if speaker else model.speakers[0]
+    if own is None or (not speaker and len(model.speakers) > 1):
+        raise UsageError(f"name the speaker: {', '.join(each.name for each in model.speakers)}")
+    if not isinstance(given, Recording):
+        if not rate:
+            raise UsageError("give the sample_rate of an array")
+        given = Recording(own.space.sensors, np.arange(len(given)) / rate, np.asarray(given, float))
+    recordings = [validated(given, "the array")]
+    return fill.repair(
+        recordings, mistracks.causes(recordings, detect=_detects(model, detect)), own, model.config
+    )[0]

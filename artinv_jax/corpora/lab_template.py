@@ -1,0 +1,42 @@
+"""A `corpus.toml` to start from, guessed from one recording."""
+
+import json
+
+import numpy as np
+
+from artinv_jax import metrics
+from artinv_jax.records import Recording
+
+_STILL_MM = 0.4
+
+
+def template(stored: Recording) -> str:
+    """All that was guessed is commented out, so that nothing guessed is ever used unread."""
+    mean, deviation = metrics.moments([stored.positions])
+    moved = np.linalg.norm(deviation, axis=1)
+    values = [name if name.isdecimal() else json.dumps(name) for name in stored.sensors]
+    still = ", ".join(value for value, own in zip(values, moved, strict=True) if own < _STILL_MM)
+    sensors = [
+        f"CH{name if name.isdecimal() else number} = {value}  # at {' '.join(f'{x:.0f}' for x in place)}, moves {own:.1f}"
+        for number, (name, value, place, own) in enumerate(
+            zip(stored.sensors, values, mean, moved, strict=True), 1
+        )
+        if own >= _STILL_MM
+    ]
+    return "\n".join([
+        'unit = "mm"',
+        '# anterior = "+x"  # the stored axes that point forwards and up; or give a [bite_plate]',
+        '# up = "+z"',
+        f"# references = [{still}]  # channels on the skull; these ones stand still",
+        "# head_corrected = true  # instead of references, if head movement is already taken out",
+        '# audio = "wav"  # its folder, if it is not beside the recordings',
+        "",
+        "[sensors]  # rename them: UL, LL, JAW, TT, TM and TB yield tract variables",
+        *sensors,
+        "",
+        "# [bite_plate]",
+        '# file = "bite_plate.pos"',
+        "# front = 4",
+        "# left = 5",
+        "# right = 6",
+    ])  # fmt: skip

@@ -1,0 +1,84 @@
+"""NDI Wave `.tsv` exports, in their two dialects.
+
+After `Time[s]` or `AudioTime[s]`, MeasId and WavId, each sensor has Id, Status, X, Y, Z and a
+quaternion; missing is an empty cell, and the header may be shorter than the rows. After
+`Wav Time`, each has its name, Frame, State, a quaternion, Tx, Ty and Tz; any State but OK is
+missing, whatever numbers follow.
+"""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from artinv_jax import files
+from artinv_jax.errors import InputError
+from artinv_jax.formats import text
+from artinv_jax.records import Recording
+
+_TIME_COLUMNS = ("wav time", "audiotime[s]", "time[s]")
+_NO_VALUE = 1e20  # the system writes -3.697314E28
+
+
+class _Channel(NamedTuple):
+    x: int  # the column; y and z follow
+    state: int | None
+
+
+def _parse(path: Path) -> tuple[text.Table, int, dict[str, _Channel]]:
+    """The table, the width of its rows, and the channels by name."""
+    content = text.decode(files.read_bytes(path), path)
+    opening = content[:100_000].lower()
+    time = next((name for name in _TIME_COLUMNS if name in opening), None)
+    if time is None:
+        raise InputError(
+            path, "is not an NDI Wave export: it has no Time[s], AudioTime[s] or Wav Time"
+        )
+    table = text.parse_table(content, path, [time])
+    if not table.rows:
+        raise InputError(path, "has no rows of data")
+    first = table.cells(0)
+    if time == "wav time":
+        states = [column for column, title in enumerate(table.header) if title == "state"]
+        channels = [
+            (table.header[state - 2].upper(), _Channel(state + 5, state)) for state in states
+        ]
+    else:
+        # An Id counts from 0, where the header and the system's own software count from 1.
+        starts = range(table.header.index(time) + 3, len(first) - 8, 9)
+        numbers = [
+            int(first[c]) + 1 if first[c].isdecimal() else n for n, c in enumerate(starts, 1)
+        ]
+        channels = [(str(n), _Channel(c + 2, None)) for n, c in zip(numbers, starts, strict=True)]
+    if not channels or len(dict(channels)) < len(channels) or channels[-1][1].x + 3 > len(first):
+        raise InputError(path, "its first row does not hold whole sensors with distinct names")
+    return table, channels[-1][1].x + (3 if time == "wav time" else 7), dict(channels)
+
+
+def read(path: Path) -> Recording:
+    """The channels, by number or by port, in the file's own axes."""
+    table, width, channels = _parse(path)
+    time = next(table.header.index(name) for name in _TIME_COLUMNS if name in table.header)
+    values = table.numbers(
+        [time, *(c.x + axis for c in channels.values() for axis in range(3))], width
+    )
+    positions = values[:, 1:].reshape(len(values), -1, 3)
+    positions[np.abs(positions) > _NO_VALUE] = np.nan
+    if states := [channel.state for channel in channels.values() if channel.state is not None]:
+        rows = map(table.cells, range(len(values)))
+        positions[np.array([[row[state].upper() != "OK" for state in states] for row in rows])] = (
+            np.nan
+        )
+    return Recording(tuple(channels), values[:, 0], positions)
+
+
+def rewrite(path: Path, changes: Recording) -> bytes:
+    """The file again, with every position that `changes` holds written over it and marked OK."""
+    table, _, channels = _parse(path)
+    cells: dict[int, dict[int, str]] = {}
+    for row, sensor, axis in np.argwhere(~np.isnan(changes.positions)).tolist():
+        channel, own = channels[changes.sensors[sensor]], cells.setdefault(row, {})
+        own[channel.x + axis] = f"{changes.positions[row, sensor, axis]:.3f}"
+        if channel.state is not None:
+            own[channel.state] = "OK"
+    return table.with_cells(cells)

@@ -1,0 +1,1 @@
+"""Inversion on top of a frozen self-supervised speech encoder."""

@@ -1,0 +1,88 @@
+"""From audio of any length to chunks, and from a chunk to the encoder's frames."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from artinv_jax import compiler
+from artinv_jax.dsp import overlap, pauses
+from artinv_jax.inversion.encoder.wav2vec2 import Architecture, Convolutions, Transformer
+from artinv_jax.inversion.encoder.weights import HOP, Encoder
+from artinv_jax.inversion.settings import ENCODER_CLOCK as CLOCK
+from artinv_jax.records import Floats
+
+ROWS_A_FRAME = 2  # rows of output, at 100 Hz, to a frame of the encoder
+MAX_FRAMES = 512  # of a chunk: attention grows with its square
+OVERLAP_ROWS = 150
+_BLOCK = 16  # frames whose convolutions fit the processor's cache
+_BUCKET = 32
+
+
+def chunks(samples: Floats) -> list[tuple[int, int]]:
+    """The first and the end row of each: between long pauses, and overlapping where they must."""
+    found = []
+    for first, end in pauses.speech_spans(
+        samples, CLOCK.hop, CLOCK.frame_count(len(samples))
+    ).tolist():
+        rows, most = end - first, MAX_FRAMES * ROWS_A_FRAME
+        count = max(1, -(-(rows - OVERLAP_ROWS) // (most - OVERLAP_ROWS)))
+        size = -(-(rows + (count - 1) * OVERLAP_ROWS) // count)
+        starts = overlap.starts(rows, size, size - OVERLAP_ROWS) if count > 1 else [0]
+        found += [(first + start, first + start + size) for start in starts]
+    return found
+
+
+def frame_count(chunk: tuple[int, int]) -> int:
+    return -(-(chunk[1] - chunk[0]) // ROWS_A_FRAME)
+
+
+def encode(
+    encoder: Encoder, layers: tuple[int, ...], samples: Floats, chunk: tuple[int, int]
+) -> jax.Array:
+    """(frames padded to a bucket, layers * width): these hidden states of one chunk."""
+    architecture, frames = encoder.architecture, frame_count(chunk)
+    own = samples[chunk[0] * CLOCK.hop :][: architecture.samples_for(frames)]
+    padded = np.zeros(architecture.samples_for(MAX_FRAMES), np.float32)
+    padded[: len(own)] = (own - own.mean()) / np.sqrt(own.var() + 1e-12)
+    projected = _convolve(architecture, encoder.params, padded, len(own), frames)
+    return _transform(
+        architecture, layers, frames + -frames % _BUCKET, encoder.params, projected, frames
+    )
+
+
+@compiler.jit(static_argnums=0)
+def _convolve(
+    architecture: Architecture, params: Any, samples: Any, count: int, frames: int
+) -> jax.Array:
+    """One compilation serves every length: the blocks beyond `frames` are never run."""
+    module, variables = Convolutions(architecture), {"params": params}
+    norm = None
+    if architecture.feat_extract_norm == "group":
+        norm = module.apply(variables, samples, count, method="group_norm")
+
+    def add_block(block: jax.Array, projected: jax.Array) -> jax.Array:
+        own = jax.lax.dynamic_slice_in_dim(
+            samples, block * _BLOCK * HOP, architecture.samples_for(_BLOCK)
+        )
+        done = jnp.asarray(module.apply(variables, own, norm))
+        return jax.lax.dynamic_update_slice_in_dim(projected, done, block * _BLOCK, 0)
+
+    empty = jnp.zeros((MAX_FRAMES, architecture.hidden_size))
+    return jax.lax.fori_loop(0, -(-frames // _BLOCK), add_block, empty)
+
+
+@compiler.jit(static_argnums=(0, 1, 2))
+def _transform(
+    architecture: Architecture,
+    layers: tuple[int, ...],
+    bucket: int,
+    params: Any,
+    projected: jax.Array,
+    frames: int,
+) -> jax.Array:
+    states: Any = Transformer(architecture).apply(
+        {"params": params}, projected[:bucket], frames, max(layers)
+    )
+    return jnp.concatenate([states[layer] for layer in layers], 1)

@@ -1,0 +1,57 @@
+"""Running the encoder and the network over audio of any length, a chunk at a time."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from artinv_jax import compiler
+from artinv_jax.dsp import overlap
+from artinv_jax.errors import UsageError
+from artinv_jax.inversion.encoder import features, weights
+from artinv_jax.inversion.encoder.network import TemporalNetwork
+from artinv_jax.inversion.model import InversionModel
+from artinv_jax.inversion.settings import InversionConfig
+from artinv_jax.records import Floats
+
+
+def encoder_of(config: InversionConfig, digest: str | None = None) -> weights.Encoder:
+    """The config's encoder, which must be the one of `digest` if that is given."""
+    encoder = weights.load(config.encoder.name, max(config.encoder.layers))
+    if digest not in (None, encoder.digest):
+        raise UsageError(
+            f"the weights of {config.encoder.name} ({encoder.digest}) are not those that the "
+            f"model was trained on ({digest}); name the right ones with --encoder"
+        )
+    return encoder
+
+
+@compiler.jit(static_argnums=0)
+def _run(network: TemporalNetwork, variables: Any, frames: jax.Array, count: int) -> jax.Array:
+    inside = jnp.arange(len(frames)) < count
+    return jnp.asarray(network.apply(variables, frames[None], inside[None]))[0]
+
+
+def outputs(model: InversionModel, sounds: Sequence[Floats]) -> list[Floats]:
+    """Each sound's (rows, all heads' outputs), before smoothing."""
+    encoder = encoder_of(model.config, model.encoder_digest)
+    network = TemporalNetwork(model.config.temporal, model.head_sizes)
+    variables = jax.device_put(model.variables)
+    tracks = []
+    for samples in sounds:
+        votes = []
+        for chunk in features.chunks(samples):
+            frames = features.encode(encoder, model.config.encoder.layers, samples, chunk)
+            output = _run(network, variables, frames, features.frame_count(chunk))
+            votes.append((chunk[0], np.asarray(output)[: chunk[1] - chunk[0]]))
+        shape = (features.CLOCK.frame_count(len(samples)), sum(model.head_sizes))
+        tracks.append(_across_pauses(overlap.blend(votes, shape, features.OVERLAP_ROWS)))
+    return tracks
+
+
+def _across_pauses(track: Floats) -> Floats:
+    """Silence does not tell what the mouth does: a straight line joins its two ends."""
+    rows, known = np.arange(len(track)), ~np.isnan(track[:, 0])
+    return np.stack([np.interp(rows, rows[known], column[known]) for column in track.T], 1)

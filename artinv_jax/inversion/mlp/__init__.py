@@ -1,0 +1,1 @@
+"""The paper's inversion: spliced MFCCs through a feed-forward network."""

@@ -1,0 +1,64 @@
+"""The paper's front end, and its network over many utterances at once."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from artinv_jax import compiler
+from artinv_jax.dsp import batching, context
+from artinv_jax.dsp.mfcc import MfccConfig, mfcc
+from artinv_jax.inversion.mlp.network import MultiHeadMlp
+from artinv_jax.inversion.model import InversionModel
+from artinv_jax.records import Floats
+
+_FULL_SCALE = 32767
+_BLOCK = 512
+
+
+@compiler.jit(static_argnums=(0, 1))
+def _cepstra(config: MfccConfig, normalised: bool, samples: Any, frames: Any) -> jax.Array:
+    features = jax.vmap(mfcc, (0, 0, None))(samples * _FULL_SCALE, frames, config)
+    return jax.vmap(context.normalise)(features, frames) if normalised else features
+
+
+def cepstra(sounds: Sequence[Floats], config: MfccConfig, *, normalised: bool) -> list[Floats]:
+    """The (frames, 13) MFCCs of sounds whose peak is 1, raw or z-scored over the utterance."""
+    return batching.map_padded(
+        functools.partial(_cepstra, config, normalised),
+        sounds,
+        [config.frame_count(len(samples)) for samples in sounds],
+        rows_for=config.sample_count,
+    )
+
+
+@compiler.jit(static_argnums=0)
+def _block(network: MultiHeadMlp, variables: Any, frames: Any, bounds: Any) -> jax.Array:
+    offsets = network.config.offsets
+    spliced = context.splice(frames, jnp.arange(_BLOCK) + offsets[-1], bounds, offsets)
+    return jnp.asarray(network.apply(variables, spliced))
+
+
+def outputs(model: InversionModel, sounds: Sequence[Floats]) -> list[Floats]:
+    """Each sound's (frames, all heads' outputs), before smoothing.
+
+    The utterances go end to end, in blocks of one shape: one compilation, and no padding.
+    """
+    features = cepstra(sounds, model.config.mfcc, normalised=True)
+    network = MultiHeadMlp(model.config.mlp, model.head_sizes)
+    reach = model.config.mlp.offsets[-1]
+    lengths = np.array([len(frames) for frames in features])
+    ends = np.cumsum(lengths)
+    spare = -ends[-1] % _BLOCK
+    frames = np.pad(np.concatenate(features), ((reach, reach + spare), (0, 0)))
+    bounds = np.repeat(np.stack([ends - lengths, ends - 1], 1).astype(np.int32), lengths, axis=0)
+    bounds = np.pad(bounds, ((0, spare), (0, 0)), "edge") + reach
+    variables = jax.device_put(model.variables)
+    blocks = [
+        _block(network, variables, frames[n : n + _BLOCK + 2 * reach], bounds[n : n + _BLOCK] - n)
+        for n in range(0, len(bounds), _BLOCK)
+    ]
+    return np.split(np.concatenate(blocks), ends)[:-1]

@@ -1,0 +1,96 @@
+"""Training examples for the hybrid: tracks with made-up gaps, filled by the linear smoother.
+
+The smoother needs float64 and LAPACK, so the examples are made once, on the host.
+"""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from artinv_jax import parallel
+from artinv_jax.dsp.resample import resample
+from artinv_jax.records import Bools, Floats
+from artinv_jax.repair import hybrid, linear, trials
+from artinv_jax.repair.hybrid_network import freedom
+from artinv_jax.repair.settings import RepairConfig
+from artinv_jax.training.task import Tree
+
+_WHOLE_SENSORS = (0.3, 0.4, 0.12, 0.13, 0.05)  # the chance that 0, 1, ... are missing throughout
+_GAP_SECONDS = (0.04, 1.2)
+
+
+class Pool(NamedTuple):
+    """Examples end to end. Half precision is a thousandth of a z-score, and halves the memory."""
+
+    filled: Tree  # (frames, sensors, coordinates)
+    residual: Tree  # the same shape: the truth less `filled` in the made-up gaps, else NaN
+    freedom: Tree  # (frames, sensors)
+    ends: Tree  # (examples,) the frame after each
+    context: Tree  # (examples, features)
+
+
+class Source(NamedTuple):
+    """One speaker of those who share a network."""
+
+    tracks: Sequence[Floats]
+    table: Floats
+
+
+def make(sources: Sequence[Source], frames: int, config: RepairConfig, *, training: bool) -> Pool:
+    """At least `frames` of examples. A larger pool starts with the smaller one."""
+    pieces = [
+        (slot, piece)
+        for slot, source in enumerate(sources)
+        for piece in trials.pieces(source.tracks, config.data.rate)
+    ]
+    seed = config.train.seed if training else 0
+
+    def plan() -> Iterator[tuple[int, int, Floats]]:
+        numbers = itertools.count()
+        for copy in itertools.count():
+            for index in np.random.default_rng([seed, 0, copy]).permutation(len(pieces)):
+                yield next(numbers), *pieces[index]
+
+    def example(job: tuple[int, int, Floats]) -> Pool:
+        number, slot, truth = job
+        rng = np.random.default_rng([seed, 1 + training, number])
+        if training:
+            truth = _warped(truth, np.exp(rng.uniform(-1, 1) * config.hybrid.time_warp))
+        hidden = _made_up_gaps(rng, *truth.shape[:2], config.data.rate)
+        masked = np.where(hidden[..., None], np.nan, truth)
+        filled = linear.fill(sources[slot].table, masked)
+        residual = np.where(hidden[..., None], truth - filled, np.nan)
+        arrays = (filled, residual, freedom(np.isnan(masked[..., 0]), config.data.rate))
+        context = hybrid.context(masked, config.hybrid, slot, len(sources))
+        return Pool(*(a.astype(np.float16) for a in arrays), np.array([len(truth)]), context[None])
+
+    examples, total = [], 0
+    for _, made in parallel.attempt_each(example, plan(), []):
+        examples.append(made)
+        total += len(made.filled)
+        if total >= frames:
+            break
+    pool = Pool(*map(np.concatenate, zip(*examples, strict=True)))
+    return pool._replace(ends=np.cumsum(pool.ends, dtype=np.int32))
+
+
+def _warped(track: Floats, speed: float) -> Floats:
+    frames = np.arange(len(track), dtype=float)
+    return resample(frames, track, np.arange(0, len(track) - 1, speed)) if len(track) > 2 else track
+
+
+def _made_up_gaps(rng: np.random.Generator, frames: int, sensors: int, rate: float) -> Bools:
+    hidden = np.zeros((frames, sensors), bool)
+    whole = min(int(rng.choice(len(_WHOLE_SENSORS), p=_WHOLE_SENSORS)), sensors - 1)
+    hidden[:, rng.permutation(sensors)[:whole]] = True
+    for _ in range(1 + rng.poisson(frames / rate * (0.5 if whole else 3))):
+        length = max(1, round(rate * np.exp(rng.uniform(*np.log(_GAP_SECONDS)))))
+        count = 1
+        if not whole and rng.random() < 0.12:
+            count = min(sensors, int(rng.choice([2, 2, 3, sensors - 1, sensors, sensors])))
+            length *= 3 if rng.random() < 0.15 else 1
+        start = int(rng.integers(1 - length, frames))
+        hidden[max(start, 0) : start + length, rng.permutation(sensors)[:count]] = True
+    return hidden

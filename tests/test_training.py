@@ -1,0 +1,202 @@
+import dataclasses
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import jax
+import layouts
+import numpy as np
+import pytest
+import toy
+
+import artinv_jax
+from artinv_jax import UsageError, config
+from artinv_jax.training import layers, randomness
+from artinv_jax.training.metrics_log import read_metrics
+from artinv_jax.training.settings import TrainConfig
+from artinv_jax.training.workdir import claim
+
+
+def assert_same(ours, theirs, **tolerance):
+    check = np.testing.assert_allclose if tolerance else np.testing.assert_array_equal
+    jax.tree.map(lambda a, b: check(a, b, **tolerance), ours, theirs)
+
+
+def launch(workdir, *, devices=1, cluster=()):
+    environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)}
+    environment["PYTHONPATH"] = str(Path(artinv_jax.__file__).parents[1])
+    return subprocess.Popen(
+        [sys.executable, toy.__file__, workdir, *map(str, cluster)], env=environment
+    )
+
+
+def wait_until(condition, process):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert process.poll() is None and time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def result_of(workdir):
+    with np.load(workdir / "result.npz") as stored:
+        return dict(stored)
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    workdir = tmp_path_factory.mktemp("unbroken")
+    assert launch(workdir).wait() == 0
+    return workdir
+
+
+def test_signals_and_kills_change_neither_weights_nor_metrics(unbroken, tmp_path):
+    for rows, number in ((6, signal.SIGTERM), (20, signal.SIGKILL)):
+        process = launch(tmp_path)
+        wait_until(lambda rows=rows: len(read_metrics(tmp_path)) > rows, process)
+        process.send_signal(number)
+        assert process.wait() != 0
+    assert not (tmp_path / "result.npz").exists()
+    assert launch(tmp_path).wait() == 0
+    assert_same(result_of(tmp_path), result_of(unbroken))
+    assert read_metrics(tmp_path) == read_metrics(unbroken)
+
+
+def test_two_hosts_stop_together_and_resume_on_other_devices(unbroken, tmp_path):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    hosts = [launch(tmp_path, devices=2, cluster=(port, index)) for index in range(2)]
+    try:
+        wait_until(lambda: len(read_metrics(tmp_path)) > 6, hosts[1])
+        hosts[1].terminate()
+        assert [host.wait(120) for host in hosts] == [128 + signal.SIGTERM] * 2
+    finally:
+        for host in hosts:
+            host.kill()
+    assert any((tmp_path / "checkpoints/group0").iterdir())
+    assert launch(tmp_path, devices=3).wait() == 0
+    assert_same(result_of(tmp_path), result_of(unbroken), atol=1e-4)
+
+
+def test_each_member_goes_its_own_way(tmp_path):
+    settings = TrainConfig(batch_size=4, max_steps=400, patience=2, learning_rate=0.3)
+    together = toy.train(tmp_path / "both", settings)
+    assert together.steps[0] != together.steps[1]
+    for index in range(2):
+        alone = toy.train(tmp_path / str(index), settings, members=[index])
+        assert_same(together.member(index), alone.member(0), atol=1e-5)
+        rows = [row for row in read_metrics(tmp_path / "both") if row["member"] == toy.NAMES[index]]
+        assert [row["step"] for row in rows] == [
+            row["step"] for row in read_metrics(tmp_path / str(index))
+        ]
+        assert min(rows, key=lambda row: row["validation"])["step"] == alone.steps[0]
+        assert rows[-1]["step"] == alone.steps[0] + 2 * toy.EPOCHS[index] < 400
+
+
+def test_raising_max_steps_carries_on_even_past_a_damaged_checkpoint(tmp_path):
+    settings = TrainConfig(batch_size=4, max_steps=60, learning_rate=0.02)
+    for steps in (13, 31):
+        toy.train(tmp_path / "paused", dataclasses.replace(settings, max_steps=steps))
+    for file in (tmp_path / "paused/checkpoints/group0/31").rglob("*"):
+        if file.is_file() and file.parent.name == "d":
+            file.write_bytes(b"damaged")
+    assert_same(
+        toy.train(tmp_path / "paused", settings), toy.train(tmp_path / "unbroken", settings)
+    )
+    assert read_metrics(tmp_path / "paused") == read_metrics(tmp_path / "unbroken")
+    with pytest.raises(UsageError, match="at step 60"):
+        toy.train(tmp_path / "paused", dataclasses.replace(settings, max_steps=5))
+
+
+def test_inversion_resumes_exactly_and_refuses_changes(mlp_workdir, tmp_path):
+    data = shutil.copytree(layouts.SAMPLE, tmp_path / "sample")
+
+    def train(**changes):
+        return artinv_jax.train_inversion(
+            data, tmp_path / "run", "inversion_paper", layouts.SMALL_MLP | changes
+        )
+
+    train(**{"train.max_steps": 150})
+    with pytest.raises(UsageError, match=r"mlp\.width was 64, now 32"):
+        train(**{"mlp.width": 32})
+    (data / "sim2/sim2_001.csv").touch()  # no change
+    train()
+    assert_same(
+        *(artinv_jax.load_model(folder).variables for folder in (tmp_path / "run", mlp_workdir))
+    )
+    shutil.copyfile(data / "sim2/sim2_003.flac", data / "sim2/sim2_001.flac")
+    with pytest.raises(UsageError, match=r"sim2_001\.flac has changed"):
+        train()
+
+
+def test_two_runs_cannot_share_a_workdir(tmp_path):
+    with claim(tmp_path, "toy", TrainConfig()), pytest.raises(UsageError, match="another run"):
+        toy.train(tmp_path, TrainConfig())
+
+
+@pytest.mark.parametrize("size", [1, 2, 5, 16, 17, 1000])
+def test_shuffling_is_a_permutation(size):
+    order = jax.jit(randomness.shuffled)(jax.random.key(size), np.arange(1000), size)[
+        :size
+    ].tolist()
+    assert sorted(order) == list(range(size))
+    assert size < 1000 or abs(np.corrcoef(order, range(size))[0, 1]) < 0.1
+
+
+def test_dropout_drops_its_rate_independently():
+    a, b = (
+        np.asarray(randomness.dropout(np.ones((300, 1024)), 0.2, jax.random.key(n)))
+        for n in range(2)
+    )
+    assert (a == 0).mean() == pytest.approx(0.2, abs=0.005) and a.mean() == pytest.approx(
+        1, abs=0.005
+    )
+    for other in (b, np.roll(a, 1, 0), np.roll(a, 1, 1)):
+        assert abs(np.corrcoef(a.ravel(), other.ravel())[0, 1]) < 0.01
+
+
+def test_the_folded_stack_equals_dense_relu_and_batch_norm():
+    rng = np.random.default_rng(0)
+    x, stack = rng.normal(size=(40, 3)).astype("f4"), layers.NormalisedStack((5, 4), 2)
+    variables = stack.init(jax.random.key(0), x, training=False)
+    params = jax.tree.map(
+        lambda leaf: leaf + rng.normal(0, 0.3, leaf.shape).astype("f4"), variables["params"]
+    )
+
+    def folded(params):
+        output, _ = stack.apply(
+            variables | {"params": params}, x, training=True, mutable=["batch_stats"]
+        )
+        return jax.numpy.sin(output).sum()
+
+    def plain(params):
+        y = x
+        for n in range(2):
+            y = jax.nn.relu(y @ params[f"dense{n}_kernel"] + params[f"dense{n}_bias"])
+            y = (y - y.mean(0)) / (y.var(0) + 1e-3) ** 0.5 * params[f"norm{n}_scale"] + params[
+                f"norm{n}_bias"
+            ]
+        return jax.numpy.sin(y @ params["output_kernel"] + params["output_bias"]).sum()
+
+    assert_same(*(jax.jit(jax.value_and_grad(f))(params) for f in (folded, plain)), atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("override", "cause"),
+    [
+        ("sed=1", "did you mean seed"),
+        ("seed=one", "whole number"),
+        ("batch_size=0", "at least 2"),
+        ("seed", "KEY=VALUE"),
+        ("precision=half", "one of"),
+    ],
+)
+def test_a_wrong_setting_is_named(tmp_path, override, cause):
+    (tmp_path / "empty.toml").touch()
+    with pytest.raises(UsageError, match=cause):
+        config.load(TrainConfig, tmp_path / "empty.toml", [override])
