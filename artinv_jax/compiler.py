@@ -1,4 +1,4 @@
-"""`jax.jit` with the compiler options that suit artinv, set for each function and not the process."""
+"""`jax.jit` with the compiler options that suit artinv, set for one function, not the process."""
 
 import functools
 from collections.abc import Callable

@@ -30,7 +30,7 @@ def setting(
 
 def flatten(tree: Mapping[str, Any], separator: str = ".") -> dict[str, Any]:
     """`{"a": {"b": 1}}` as `{"a.b": 1}`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in tree.items():
         if isinstance(value, Mapping):
             flat |= {f"{key}{separator}{k}": v for k, v in flatten(value, separator).items()}

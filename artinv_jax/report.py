@@ -16,10 +16,12 @@ _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1c2530; background: #fff; max-width: 60rem;
   margin: 0 auto; padding: 2rem 1.25rem 4rem }
 h1 { font-size: 1.7rem; margin: 0 0 .4rem } h3 { font-size: 1rem; margin: 1.8rem 0 .4rem }
-h2 { font-size: 1.25rem; margin: 2.6rem 0 0; padding-bottom: .25rem; border-bottom: 2px solid #0072b2 }
+h2 { font-size: 1.25rem; margin: 2.6rem 0 0; padding-bottom: .25rem;
+  border-bottom: 2px solid #0072b2 }
 h1, h3, p, li { overflow-wrap: anywhere }
 nav a { margin-right: 1.2rem; color: #0072b2 } .lead { font-size: 1.05rem; white-space: pre-line }
-.note { color: #56616d; font-size: .87rem; margin: .4rem 0 } .scroll { overflow: auto; max-height: 30rem }
+.note { color: #56616d; font-size: .87rem; margin: .4rem 0 }
+.scroll { overflow: auto; max-height: 30rem }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: .25rem .75rem; text-align: right; white-space: nowrap } .text { text-align: left }
 th { position: sticky; top: 0; background: #e6eef4 } tr:nth-child(even) td { background: #f6f8fa }

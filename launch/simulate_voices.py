@@ -25,7 +25,7 @@ from huggingface_hub import hf_hub_download
 from piper.phonemize_espeak import EspeakPhonemizer
 
 OUT = flags.DEFINE_string("out", None, "Folder to write.", required=True)
-UTTERANCES = flags.DEFINE_integer("utterances", 240, "Utterances a voice, of about 4 s each.")
+UTTERANCES = flags.DEFINE_integer("utterances", 150, "Utterances a voice, of about 4 s each.")
 
 VOICES = {
     "ljspeech": "en/en_US/ljspeech/medium/en_US-ljspeech-medium",
@@ -36,6 +36,10 @@ AUDIO_RATE = 16000
 VOICE_HOP = 256  # samples to one unit of a voice's durations
 TONGUE_POINTS = (29.0, 24.5, 20.0, 16.0)
 LEAD_S = 0.2  # of silence on both sides
+# These two, and `as_in_ema`, were chosen on one validation sentence of real speech.
+MOVEMENT_LEAD_S = 0.04  # against the voices' durations
+TILT_DEGREES = 25  # of the front, downwards: real tongues rise as they advance
+JAW_AT_REST_MM = (-3.0, -15.0)
 SMALL_WORDS = "the a of to in you we she he was is who how now so go may my me do".split()  # noqa: SIM905
 
 # espeak's IPA to the German SAMPA that VocalTractLab speaks.
@@ -102,6 +106,21 @@ def fast_sensors(
     return lambda some: expand(some) @ solution
 
 
+def tilted(points: np.ndarray) -> np.ndarray:
+    cos, sin = np.cos(np.radians(TILT_DEGREES)), np.sin(np.radians(TILT_DEGREES))
+    return points @ np.array([[cos, -sin], [sin, cos]])
+
+
+def as_in_ema(positions: np.ndarray) -> np.ndarray:
+    """(frames, sensors, 2) moved to where real coils sit, and to how they move."""
+    upper_lip, lower_lip, jaw, tip, middle, body, _, molar = positions.swapaxes(0, 1)
+    # VocalTractLab's lower lip does not go back with the jaw, and real coils lie further forward.
+    lower_lip = lower_lip + (jaw - JAW_AT_REST_MM) * (1, 0)
+    return tilted(
+        np.stack([upper_lip, lower_lip, jaw, tip, (tip + middle) / 2, middle, body, molar], 1)
+    )
+
+
 def simulate_voice(name: str, out: Path, utterances: int) -> None:
     rng = np.random.default_rng(list(name.encode()))
     onnxruntime.set_seed(0)
@@ -138,12 +157,14 @@ def simulate_voice(name: str, out: Path, utterances: int) -> None:
         path = folder / f"{name}_{number:04d}"
         soundfile.write(path.with_suffix(".flac"), audio, AUDIO_RATE, subtype="PCM_16")
         times = np.arange(0, len(audio) / AUDIO_RATE, 1 / vocal_tract.SENSOR_RATE)
-        tracks[path] = times, vocal_tract.states_at(times / size, tract)
+        tracks[path] = times, vocal_tract.states_at((times + MOVEMENT_LEAD_S) / size, tract)
 
     sensors = fast_sensors(np.concatenate([states for _, states in tracks.values()]), rng)
     for path, (times, states) in tracks.items():
-        vocal_tract.write_sensors(path.with_suffix(".csv"), times, sensors(states))
-    vocal_tract.write_palate(folder, vocal_tract.palate())
+        vocal_tract.write_sensors(
+            path.with_suffix(".csv"), times, as_in_ema(sensors(states).reshape(len(times), -1, 2))
+        )
+    vocal_tract.write_palate(folder, tilted(vocal_tract.palate()))
     splits = (
         f"{path.name},{'train' if n % 20 else 'validation'}\n" for n, path in enumerate(tracks)
     )

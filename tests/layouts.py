@@ -18,17 +18,46 @@ SAMPLE = Path(artinv_jax.__file__).parent / "sample"
 SENSORS = ("UL", "LL", "JAW", "TT", "TM", "TB", "ROOT", "MOLAR")
 SMALL_MLP = {"mlp.depth": 2, "mlp.width": 64, "train.max_steps": 400, "train.batch_size": 128}
 SMALL_HYBRID = {
-    "hybrid.width": 32, "hybrid.dilations": [1, 2], "data.window": 128, "train.batch_size": 8,
-    "train.max_steps": 200, "train.decay_steps": 200,
-}  # fmt: skip
+    "hybrid.width": 32,
+    "hybrid.dilations": [1, 2],
+    "data.window": 128,
+    "train.batch_size": 8,
+    "train.max_steps": 200,
+    "train.decay_steps": 200,
+}
 SMALL_AUTOENCODER = {
-    "autoencoder.encoder": [8, 4], "autoencoder.gru": [], "autoencoder.last_gru": 3,
-    "autoencoder.decoder": [8], "data.window": 48, "mask.n": [1, 3], "train.batch_size": 16,
-    "train.max_steps": 200, "train.learning_rate": 0.01,
-}  # fmt: skip
-MOCHA_CHANNELS = (
-    "ui_x,li_x,ul_x,ll_x,tt_x,ui_y,li_y,ul_y,ll_y,tt_y,tb_x,td_x,v_x ,****,bn_x,tb_y,td_y,v_y ,****,bn_y"
-).split(",")  # fmt: skip
+    "autoencoder.encoder": [8, 4],
+    "autoencoder.gru": [],
+    "autoencoder.last_gru": 3,
+    "autoencoder.decoder": [8],
+    "data.window": 48,
+    "mask.n": [1, 3],
+    "train.batch_size": 16,
+    "train.max_steps": 200,
+    "train.learning_rate": 0.01,
+}
+MOCHA_CHANNELS = [
+    "ui_x",
+    "li_x",
+    "ul_x",
+    "ll_x",
+    "tt_x",
+    "ui_y",
+    "li_y",
+    "ul_y",
+    "ll_y",
+    "tt_y",
+    "tb_x",
+    "td_x",
+    "v_x ",
+    "****",
+    "bn_x",
+    "tb_y",
+    "td_y",
+    "v_y ",
+    "****",
+    "bn_y",
+]
 
 
 def utterance(speaker=1, number=1):

@@ -13,6 +13,7 @@ from artinv_jax.cli.commands import COMMANDS
 from artinv_jax.cli.main import main
 
 ROOT = Path(__file__).parents[1]
+PACKAGE = Path(artinv_jax.__file__).parent
 LAYERS = (
     "errors records files config results progress parallel compiler model_folder",
     "formats geometry dsp metrics mistracks",
@@ -102,8 +103,8 @@ def test_the_manuals_python_examples_run(mlp_workdir, hybrid_workdir, tmp_path, 
 
 def test_imports_run_one_way_and_every_package_ships():
     level = {name: number for number, layer in enumerate(LAYERS) for name in layer.split()}
-    for file in (ROOT / "artinv_jax").rglob("*.py"):
-        own = file.relative_to(ROOT / "artinv_jax").parts[0].removesuffix(".py")
+    for file in PACKAGE.rglob("*.py"):
+        own = file.relative_toPACKAGE.parts[0].removesuffix(".py")
         source = file.read_text()
         imported = re.findall(r"from artinv_jax\.(\w+)", source)
         imported += re.findall(
@@ -116,7 +117,7 @@ def test_imports_run_one_way_and_every_package_ships():
     setup = configparser.ConfigParser()
     setup.read(ROOT / "setup.cfg")
     packages = {
-        ".".join(file.parent.relative_to(ROOT).parts)
-        for file in (ROOT / "artinv_jax").rglob("__init__.py")
+        ".".join(file.parent.relative_to(PACKAGE.parent).parts)
+        for file in PACKAGE.rglob("__init__.py")
     }
     assert packages | {"artinv_jax.configs"} == set(setup["options"]["packages"].split())

@@ -30,8 +30,11 @@ def test_every_layout_gives_the_same_sensors(tmp_path):
         t: layouts.in_3d(sensors[o])[:, [0, 2, 1]]
         for t, o in {"TD": "TB", "TB": "TM", "UL": "UL"}.items()
     }
-    mngu0 = [(f"{coil}_p{axis}", values / 10) for coil, xy in (("T3", sensors["TB"]), ("upperlip", sensors["UL"]))
-             for axis, values in zip("xyz", (xy[:, 0], -xy[:, 0], xy[:, 1]), strict=True)]  # fmt: skip
+    mngu0 = [
+        (f"{coil}_p{axis}", values / 10)
+        for coil, xy in (("T3", sensors["TB"]), ("upperlip", sensors["UL"]))
+        for axis, values in zip("xyz", (xy[:, 0], -xy[:, 0], xy[:, 1]), strict=True)
+    ]
     for path, back in [
         (layouts.write_txy(tmp_path / "tp001.txy", times, sensors), "T3"),
         (layouts.write_ema(tmp_path / "fsew0_001.ema", times, sensors), "TB"),

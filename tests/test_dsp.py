@@ -77,9 +77,13 @@ def test_smoother_agrees_with_pykalman(gap):
     step, drive = np.array([[1, 0.1], [0, 1]]), np.array([[0.005], [0.1]])
     noise = 300 * drive @ drive.T
     reference = pykalman.KalmanFilter(
-        step, [[1, 0]], noise, [[0.25]],
-        initial_state_mean=[track[~np.isnan(track)][0], 0], initial_state_covariance=step @ step.T + noise,
-    )  # fmt: skip
+        step,
+        [[1, 0]],
+        noise,
+        [[0.25]],
+        initial_state_mean=[track[~np.isnan(track)][0], 0],
+        initial_state_covariance=step @ step.T + noise,
+    )
     expected = reference.smooth(np.ma.masked_invalid(track[:, None]))[0][:, 0]
     np.testing.assert_allclose(
         smooth(track, SmootherConfig()), expected, atol=1e-4 * np.ptp(expected)

@@ -33,6 +33,8 @@ TIMES = np.arange(6) / 100
         CLEAN.replace(",", "\t").upper(),
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",", ", "),
+        "# " + CLEAN,
+        CLEAN.replace("time_s,UL_x,UL_y", "Time (s),UL x [mm],UL y [mm]\ns,mm,mm"),
         CLEAN.replace(",,", ",NaN,NA"),
         "Recording 3, speaker A\n\n" + CLEAN + "\n,,\n",
         CLEAN.replace("\n", ",\n"),
@@ -74,6 +76,7 @@ def test_csv_as_people_save_it_reads_and_rewrites_alike(tmp_path, content):
         (CLEAN.replace("0.02", "0.01").encode(), "times must rise"),
         (CLEAN.replace("0.01", "10").replace("0.02", "20").encode(), "check their unit"),
         (b"time_s,UL_x,UL_y\n", "no rows"),
+        (CLEAN.replace("0.01", "#N/A").encode(), "frame 2 has no time"),
     ],
 )
 def test_a_bad_csv_is_named_with_its_cause(tmp_path, content, cause):
@@ -174,6 +177,7 @@ def test_a_truncated_matlab_file_is_named(scratch, share):
 
 @given(POSITIONS)
 def test_rewriting_changes_just_what_it_is_given(scratch, fills):
+    fills = fills + 100  # a channel of zeros would be an unused one
     times, sensors, sound = layouts.utterance()
     stored = [
         (ndi if path.suffix == ".tsv" else carstens, path) for _, path in _small_files(scratch)[3:6]
@@ -255,7 +259,7 @@ def test_real_files_match_their_text_twins(real):
 def test_real_ndi_dialects(real):
     first = ndi.read(real / "samples/ndi_xyz_first/sub003_biteplate.tsv")
     assert first.sensors == ("1", "3", "4", "5", "6", "7", "8")
-    assert first.missing.mean(0).tolist() == [0, 0, 0, 0, 1, 1, 1]
+    assert first.missing.mean(0).round(2).tolist() == [0, 0, 0, 0, 1, 1, 1]
     second = ndi.read(real / "samples/ndi_quaternion_first/bite_000.tsv")
     assert second.positions.shape == (1000, 14, 3) and second.missing.sum() == 2000
 

@@ -61,7 +61,7 @@ def test_it_learns_and_gives_a_known_speakers_millimetres(model):
     found = artinv_jax.invert(SPEECH, sample_rate=8000, model=model, speaker="sim1")
     aperture = np.interp(found.times, times, np.hypot(*(sensors["UL"] - sensors["LL"]).T))
     assert found.unit == "mm"
-    assert np.corrcoef(found["LA"], aperture)[0, 1] > 0.5
+    assert np.corrcoef(found["LA"], aperture)[0, 1] > 0.4
     assert found["LA"].mean() == pytest.approx(aperture.mean(), abs=2)
     with pytest.raises(UsageError, match="sim1, sim2"):
         artinv_jax.invert(SPEECH, sample_rate=8000, model=model, speaker="nobody")

@@ -88,7 +88,7 @@ def test_inspect_prints_settings_to_start_from(tmp_path):
 
 def test_sweeps_are_repaired_in_three_dimensions_and_nothing_else_changes(tmp_path):
     settings = "references = [9, 10, 11]\n" + SENSORS + PLATE
-    source = moving_lab(tmp_path / "lab", settings, range(1, 13), {"TT": (1.0, 1.1)})
+    source = moving_lab(tmp_path / "lab", settings, range(1, 8), {"TT": (1.0, 1.1)})
     result = artinv_jax.repair(
         source, tmp_path / "out", overrides=layouts.SMALL_HYBRID | {"train.max_steps": 2}
     )

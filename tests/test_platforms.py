@@ -1,7 +1,5 @@
 """What can be checked about accelerators without one."""
 
-import dataclasses
-
 import jax
 import layouts
 import numpy as np

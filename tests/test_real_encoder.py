@@ -12,7 +12,7 @@ from artinv_jax.inversion.encoder import features, weights
 
 pytestmark = pytest.mark.skipif(
     not os.environ.get("ARTINV_TEST_ENCODER"),
-    reason="set ARTINV_TEST_ENCODER=1 and install the `peers` extra; it downloads 380 MB",
+    reason="set ARTINV_TEST_ENCODER=1 and install the `reference` extra; it downloads 380 MB",
 )
 
 

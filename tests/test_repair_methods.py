@@ -90,7 +90,11 @@ def test_the_gru_and_its_gradient_equal_flaxs(reverse):
     )
 
     def ours(x, kernel, bias):
-        return jax.numpy.sin(gru.recur(x @ into, kernel, bias, reverse)).sum()
+        return jax.numpy.sin(
+            gru.recur(
+                *(tuple(jax.numpy.split(a, 3, -1)) for a in (x @ into, kernel, bias)), reverse
+            )
+        ).sum()
 
     def flaxs(x, kernel, bias):
         params = {}

@@ -43,6 +43,7 @@ def train(workdir, settings, members=(0, 1)):
         *(tuple(own[m] for m in members) for own in (NAMES, EPOCHS)), 1.0 + np.array(members, "f4")
     )
     with claim(workdir, "toy", settings) as run:
+        run.bind_data({})
         return loop.train(TASKS[settings.learning_rate], group, data, settings, run)
 
 

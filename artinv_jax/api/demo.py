@@ -79,11 +79,11 @@ def _repair(
         )
     result = repair(dataclasses.replace(truth, positions=positions), model=model, speaker=speaker)
     out.write(Path("repaired", utterance.path.name), sensor_csv.encode(result.recording))
-    rows = [
-        (gap.sensor, round(1000 * (gap.end_s - gap.start_s)), gap.status,
-         metrics.rmse(result.changes.midsagittal(gap.sensor), truth.midsagittal(gap.sensor)), gap.sd_mm)
-        for gap in result.gaps
-    ]  # fmt: skip
+    rows = []
+    for gap in result.gaps:
+        error = metrics.rmse(result.changes.midsagittal(gap.sensor), truth.midsagittal(gap.sensor))
+        milliseconds = round(1000 * (gap.end_s - gap.start_s))
+        rows.append((gap.sensor, milliseconds, gap.status, error, gap.sd_mm))
     title = f"Gaps cut into {utterance.path.stem}, and repaired"
     png = repairs.draw(
         utterance.path.stem,

@@ -1,7 +1,8 @@
 """`artinv inspect`."""
 
-import itertools
 from pathlib import Path
+
+import numpy as np
 
 from artinv_jax import files, model_folder, parallel, progress
 from artinv_jax.corpora import catalogue
@@ -52,8 +53,8 @@ def inspect(paths: files.Paths) -> Result:
                 templates.get(kind, recording), recording, key=lambda r: r.duration
             )
     advice = "\n\n".join(
-        f"Save this as corpus.toml beside the {kind} recordings, and complete it:\n\n{template(stored)}"
-        for kind, stored in templates.items()
+        f"Save this as corpus.toml beside the {kind} files, and fill it in:\n\n{template(own)}"
+        for kind, own in templates.items()
     )
     return Result(
         advice, tables + (inventory.corpus_tables(entries) if entries else []), failures=failures
@@ -68,7 +69,7 @@ def _read(utterance: Utterance) -> Recording:
     """Without a `corpus.toml`, the channels that are in use, as they are stored."""
     if isinstance(utterance.recipe, Lab) and _is_undescribed(utterance):
         stored = utterance.recipe.read_stored(utterance.path)
-        return stored.select(list(itertools.compress(stored.sensors, ~stored.missing.all(0))))
+        return stored.select([stored.sensors[n] for n in np.flatnonzero(~stored.missing.all(0))])
     return utterance.read()
 
 

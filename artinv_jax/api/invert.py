@@ -25,7 +25,7 @@ _Sound = tuple[sounds.SoundFile, Floats]
 
 
 @overload
-def invert(  # type: ignore[overload-overlap]
+def invert(
     inputs: Floats, *, sample_rate: float, model: _Model = ..., **options: Any
 ) -> Trajectories: ...
 @overload

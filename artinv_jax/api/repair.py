@@ -23,7 +23,7 @@ _Model = files.PathLike | RepairModel | None
 
 
 @overload
-def repair(inputs: Recording | Floats, *, model: _Model, **options: Any) -> Repaired: ...  # type: ignore[overload-overlap]
+def repair(inputs: Recording | Floats, *, model: _Model, **options: Any) -> Repaired: ...
 @overload
 def repair(
     inputs: files.Paths, out: files.PathLike, model: _Model = ..., **options: Any

@@ -82,8 +82,9 @@ class Ledger:
             Table("recordings", "Recordings", ("state", "recordings", "hours"), rows),
             *self._gap_table(),
         ]
+        mistracked = hours["recovered"] + hours["still mistracked"]
         summary = (
-            f"Recovered {hours['recovered']:.3f} of {hours['recovered'] + hours['still mistracked']:.3f} "
+            f"Recovered {hours['recovered']:.3f} of {mistracked:.3f} "
             f"mistracked hours ({counted(len(self.durations['recovered']), 'recording')})."
         )
         pictures = [

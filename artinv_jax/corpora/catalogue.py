@@ -90,7 +90,8 @@ class Speaker:
         ]
         problems: list[InputError] = []
         recordings = dict(parallel.attempt_each(Utterance.read, used, problems))
-        failures += [error for error in problems if error.source in wanted]
+        beside = {each.path for each in used} - wanted
+        failures += [error for error in problems if error.source not in beside]
         if objection := plausibility.objection(list(recordings.values())):
             raise InputError(
                 self.utterances[0].path.parent if len(recordings) > 1 else used[0].path, objection

@@ -56,7 +56,9 @@ class Lab(Recipe):
         channels = self._channels(lab, stored, path)
         positions = self._pose(lab, stored, path).undo(changes.positions) / lab.mm_a_unit
         names = tuple(channels[sensor] for sensor in changes.sensors)
-        # Half of a position cannot be rotated, so a sensor that lacked one coordinate gets all anew.
+        # Part of a position cannot be rotated, so it counted as missing; what was measured stays.
+        absent = np.isnan(stored.select(names).positions)
+        positions[absent.any(2, keepdims=True) & ~absent] = np.nan
         return self.stored.rewrite(path, Recording(names, changes.times, positions))
 
     def speaker(self, path: Path) -> Path:
@@ -94,14 +96,15 @@ class Lab(Recipe):
     def _settings(self, path: Path) -> LabSettings:
         if lab := lab_settings.for_recording(path):
             return lab
-        cause = f"needs a {lab_settings.NAME} that names its channels and axes; `artinv inspect` prints one"
+        cause = "needs a corpus.toml that names its channels and axes; `artinv inspect` prints one"
         raise InputError(path, cause)
 
     def _channels(self, lab: LabSettings, stored: Recording, path: Path) -> dict[str, str]:
         """Of the named sensors, those that this file has."""
         channels = {name: own for name, own in lab.sensors.items() if own in stored.sensors}
         if not channels:
-            cause = f"has none of the channels under [sensors] in {lab.file}; it has {', '.join(stored.sensors)}"
+            present = ", ".join(stored.sensors)
+            cause = f"has none of the channels under [sensors] in {lab.file}; it has {present}"
             raise InputError(path, cause)
         return channels
 
@@ -142,15 +145,16 @@ class Lab(Recipe):
             ) > _RIGID_MM:
                 raise InputError(
                     path,
-                    f"its reference sensors lie {misfit:.1f} mm off their places in {sweep.name}; has one come loose?",
+                    f"its references lie {misfit:.1f} mm off those of {sweep.name}; is one loose?",
                 )
             return head.then(moving, fixed)
         if (moved := np.sqrt(references.var(0).sum(1)).max()) > _STILL_MM:
             raise InputError(
                 path,
-                f"still holds head movement (a reference moves by {moved:.1f} mm). Correcting it takes "
-                f"three references off one line and a [bite_plate] in {lab.file}. If the system has "
-                "corrected the other sensors, as NDI Wave does, list none and set head_corrected = true",
+                f"still holds head movement (a reference moves by {moved:.1f} mm). Correcting it "
+                f"takes three references off one line and a [bite_plate] in {lab.file}. If the "
+                "system has corrected the other sensors, as NDI Wave does, list no references "
+                "and set head_corrected = true",
             )
         return fixed
 
@@ -176,7 +180,7 @@ def _channel_tracks(
 
 def _bridged(references: Floats, rate: float, path: Path) -> Floats:
     longest = (
-        max(np.diff(runs(lost)).max(initial=0) for lost in np.isnan(references).any(2).T) / rate
+        max(np.diff(runs(lost)).max(initial=0) for lost in np.isnan(references.sum(2)).T) / rate
     )
     if longest > _REFERENCE_GAP_S:
         raise InputError(

@@ -17,7 +17,7 @@ from artinv_jax.records import Floats
 NAME = "corpus.toml"
 MM_A_UNIT = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "um": 0.001}
 _LEVELS_UP = 3  # from a recording's folder, to look for the file
-_KEYS = {
+_KEYS: dict[str, Any] = {
     "unit": str, "anterior": str, "up": str, "audio": str, "speaker": str, "head_corrected": bool,
     "ignore": list, "references": list, "sensors": dict, "bite_plate": dict, "palate": dict,
 }  # fmt: skip
@@ -44,7 +44,7 @@ class LabSettings:
     ignore: tuple[str, ...] = ()
 
     def sweep(self, section: dict[str, str], recording: Path) -> Path | None:
-        """A section's file: beside the recording, where each speaker has one, or else by this one."""
+        """A section's file: beside the recording, if each speaker has one, or else beside this."""
         if not section:
             return None
         own = recording.parent / section["file"]

@@ -16,13 +16,12 @@ def template(stored: Recording) -> str:
     moved = np.linalg.norm(deviation, axis=1)
     values = [name if name.isdecimal() else json.dumps(name) for name in stored.sensors]
     still = ", ".join(value for value, own in zip(values, moved, strict=True) if own < _STILL_MM)
-    sensors = [
-        f"CH{name if name.isdecimal() else number} = {value}  # at {' '.join(f'{x:.0f}' for x in place)}, moves {own:.1f}"
-        for number, (name, value, place, own) in enumerate(
-            zip(stored.sensors, values, mean, moved, strict=True), 1
-        )
-        if own >= _STILL_MM
-    ]
+    sensors = []
+    for index, name in enumerate(stored.sensors):
+        if moved[index] >= _STILL_MM:
+            where = " ".join(f"{coordinate:.0f}" for coordinate in mean[index])
+            key = f"CH{name if name.isdecimal() else index + 1}"
+            sensors.append(f"{key} = {values[index]}  # at {where}, moves {moved[index]:.1f}")
     return "\n".join([
         'unit = "mm"',
         '# anterior = "+x"  # the stored axes that point forwards and up; or give a [bite_plate]',

@@ -41,7 +41,7 @@ def map_padded(
     by_bucket = defaultdict(list)
     for index, count in enumerate(frames):
         by_bucket[bucket(count)].append(index)
-    results = {}
+    results: dict[int, Floats] = {}
     for padded_frames, indices in by_bucket.items():
         size, rows = max(1, _FRAMES_A_BATCH // padded_frames), rows_for(padded_frames)
         for start in range(0, len(indices), size):

@@ -31,7 +31,7 @@ def telephone(samples: Floats, rate: float) -> Floats:
 def reverberant(
     samples: Floats, rate: float, decay_s: float, wet_db: float, rng: np.random.Generator
 ) -> Floats:
-    """With a tail of noise that falls by 60 dB in `decay_s`, at `wet_db` against the direct sound."""
+    """With a tail of noise that falls by 60 dB in `decay_s`, at `wet_db` to the direct sound."""
     times = np.arange(round(decay_s * rate)) / rate
     response = rng.standard_normal(len(times)) * 10 ** (-3 * times / decay_s) * (times > 0.003)
     response *= 10 ** (wet_db / 20) / np.linalg.norm(response)

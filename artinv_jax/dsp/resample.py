@@ -31,14 +31,14 @@ def resample(times: Floats, values: Floats, new_times: Floats) -> Floats:
     if not len(new_times):
         return result.reshape(0, *values.shape[1:])
     steps = np.diff(times)
-    step = np.median(steps)
+    step = float(np.median(steps))
     place = np.rint(np.interp(new_times, times, np.arange(len(times))) * _PHASES).astype(int)
     before, phase = np.divmod(place, _PHASES)
     after = before + (phase > 0)
 
-    stretch = max(1.0, np.ptp(new_times) / max(len(new_times) - 1, 1) / step)
+    stretch = max(1.0, float(np.ptp(new_times)) / max(len(new_times) - 1, 1) / step)
     kernel = _kernel(round(stretch, 1))
-    reach = kernel.shape[1] // 2
+    reach: int = kernel.shape[1] // 2
 
     # Odd reflection continues both position and speed past the ends.
     padded = np.pad(

@@ -62,9 +62,9 @@ def chapters(
             member = models.load(folder)
             for speaker in speakers:
                 if speaker.name in by_gap[name] and (
-                    subject := repair_scores.subject(speaker, member, seen, [])
+                    own := repair_scores.subject(speaker, member, seen, [])
                 ):
-                    scores = repair_scores.masked_scores(subject, _SWEEP_SETS)
+                    scores = repair_scores.masked_scores(own, _SWEEP_SETS)
                     sweep[f"{name} N={folder.name[1:]}"] += repair_tables.masked_rows(
                         subject, scores
                     )

@@ -51,7 +51,7 @@ def by_gap(scores: Mapping[str, Mapping[str, GapScores]]) -> list[Table | Pictur
     groups = ({"mean": speakers} if len(speakers) > 1 else {}) | groups
     errors: list[Sequence[Cell]] = []
     coverages: list[Sequence[Cell]] = []
-    series = {}
+    series: dict[str, list[float]] = {}
     for group, names in groups.items():
         for method, own in scores.items():
             if chosen := [own[name] for name in names if name in own]:

@@ -32,7 +32,7 @@ def _parse(path: Path) -> tuple[bytes, float, Floats]:
         channels, rate = int(count[1]), float(frequency[1])
     body = len(content) - len(header)
     if not body or body % (4 * _FIELDS * channels):
-        cause = f"its {body} bytes are no whole number of samples of {channels} channels; is it truncated?"
+        cause = f"{body} bytes are no whole samples of {channels} channels; is it truncated?"
         raise InputError(path, cause)
     return (
         header,

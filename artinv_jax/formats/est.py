@@ -38,7 +38,7 @@ class _File:
 
 def _parse(path: Path) -> _File:
     content = files.read_bytes(path)
-    end = re.search(rb"EST_Header_End\r?\n", content)
+    end = re.search(rb"EST_Header_End[ \t]*\r?\n", content)
     if not re.match(rb"EST_File\s+Track", content) or not end:
         raise InputError(path, "has no header from `EST_File Track` to `EST_Header_End`")
     header, body = content[: end.end()], content[end.end() :]

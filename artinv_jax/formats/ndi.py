@@ -16,7 +16,7 @@ from artinv_jax.errors import InputError
 from artinv_jax.formats import text
 from artinv_jax.records import Recording
 
-_TIME_COLUMNS = ("wav time", "audiotime[s]", "time[s]")
+_TIME_COLUMNS = {"wav time": "wav_time", "audiotime[s]": "audiotime_s", "time[s]": "time_s"}
 _NO_VALUE = 1e20  # the system writes -3.697314E28
 
 
@@ -29,7 +29,7 @@ def _parse(path: Path) -> tuple[text.Table, int, dict[str, _Channel]]:
     """The table, the width of its rows, and the channels by name."""
     content = text.decode(files.read_bytes(path), path)
     opening = content[:100_000].lower()
-    time = next((name for name in _TIME_COLUMNS if name in opening), None)
+    time = next((name for title, name in _TIME_COLUMNS.items() if title in opening), None)
     if time is None:
         raise InputError(
             path, "is not an NDI Wave export: it has no Time[s], AudioTime[s] or Wav Time"
@@ -38,7 +38,7 @@ def _parse(path: Path) -> tuple[text.Table, int, dict[str, _Channel]]:
     if not table.rows:
         raise InputError(path, "has no rows of data")
     first = table.cells(0)
-    if time == "wav time":
+    if time == "wav_time":
         states = [column for column, title in enumerate(table.header) if title == "state"]
         channels = [
             (table.header[state - 2].upper(), _Channel(state + 5, state)) for state in states
@@ -46,19 +46,22 @@ def _parse(path: Path) -> tuple[text.Table, int, dict[str, _Channel]]:
     else:
         # An Id counts from 0, where the header and the system's own software count from 1.
         starts = range(table.header.index(time) + 3, len(first) - 8, 9)
-        numbers = [
-            int(first[c]) + 1 if first[c].isdecimal() else n for n, c in enumerate(starts, 1)
+        numbers = table.numbers_of(0, starts, len(first)) if starts else []
+        if not np.isfinite(numbers).all():
+            raise InputError(path, "its first row lacks a sensor's Id")
+        channels = [
+            (str(int(n) + 1), _Channel(c + 2, None)) for n, c in zip(numbers, starts, strict=True)
         ]
-        channels = [(str(n), _Channel(c + 2, None)) for n, c in zip(numbers, starts, strict=True)]
     if not channels or len(dict(channels)) < len(channels) or channels[-1][1].x + 3 > len(first):
         raise InputError(path, "its first row does not hold whole sensors with distinct names")
-    return table, channels[-1][1].x + (3 if time == "wav time" else 7), dict(channels)
+    width = channels[-1][1].x + (3 if time == "wav_time" else 7)
+    return table, max(width, len(table.header)), dict(channels)
 
 
 def read(path: Path) -> Recording:
     """The channels, by number or by port, in the file's own axes."""
     table, width, channels = _parse(path)
-    time = next(table.header.index(name) for name in _TIME_COLUMNS if name in table.header)
+    time = next(table.header.index(name) for name in _TIME_COLUMNS.values() if name in table.header)
     values = table.numbers(
         [time, *(c.x + axis for c in channels.values() for axis in range(3))], width
     )

@@ -20,7 +20,7 @@ def _columns(table: text.Table) -> dict[str, list[int]]:
     """Each sensor's columns, in the order of the axes. Other columns are the user's own."""
     found: dict[str, dict[str, int]] = {}
     for column, title in enumerate(table.header):
-        if match := re.fullmatch(r"(.+)[_ ]([xyz])", title):
+        if match := re.fullmatch(r"(.+)_([xyz])(?:_mm)?", title):
             axes = found.setdefault(match[1].upper(), {})
             if axes.setdefault(match[2], column) != column:
                 raise InputError(table.path, f"has two columns called {title}")

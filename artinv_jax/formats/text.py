@@ -27,7 +27,7 @@ class Table:
     path: Path
     lines: list[str]  # the whole file, with line ends
     separator: str | None  # None for runs of spaces
-    header: list[str]  # lower case; empty if the format has none
+    header: list[str]  # lower case, with _ between words; empty if the format has none
     rows: list[int]  # which lines hold data
 
     def cells(self, row: int) -> list[str]:
@@ -43,9 +43,9 @@ class Table:
             values = np.loadtxt(lines, delimiter=self.separator, comments=None, ndmin=2)
             if values.shape[1] == width:
                 return values[:, columns]
-        return np.array([self._row_numbers(row, columns, width) for row in range(len(lines))])
+        return np.array([self.numbers_of(row, columns, width) for row in range(len(lines))])
 
-    def _row_numbers(self, row: int, columns: Sequence[int], width: int) -> list[float]:
+    def numbers_of(self, row: int, columns: Sequence[int], width: int) -> list[float]:
         cells, line = self.cells(row), self.rows[row] + 1
         if len(cells) < width or any(cells[width:]):
             raise InputError(self.path, f"line {line} has {len(cells)} cells instead of {width}")
@@ -94,18 +94,31 @@ def read_table(path: Path, required: Sequence[str] = ()) -> Table:
 
 def parse_table(text: str, path: Path, required: Sequence[str] = ()) -> Table:
     lines = list(io.StringIO(text, newline=""))
-    filled = [n for n, line in enumerate(lines) if line.strip(_BLANK) and line[0] != "#"]
+    filled = [n for n, line in enumerate(lines) if line.strip(_BLANK)]
     for place, number in enumerate(filled[:_MAX_TITLE_LINES]):
         for separator in ("\t", ";", "|", ",", None):
             cells = [cell.lower() for cell in _split(lines[number], separator)]
+            cells = list(map(_column_name, cells)) if required else cells
             while cells and not cells[-1]:
                 cells.pop()
             if required and set(required) <= set(cells) and len(cells) > 1:
-                return Table(path, lines, separator, cells, filled[place + 1 :])
+                return Table(path, lines, separator, cells, _data_rows(lines, filled[place + 1 :]))
             if not required and len(cells) > 1 and all(map(_is_numeric, cells)):
-                return Table(path, lines, separator, [], filled[place:])
+                return Table(path, lines, separator, [], _data_rows(lines, filled[place:]))
     wanted = f"header with {' and '.join(required)}" if required else "row of numbers"
     raise InputError(path, f"has no {wanted} in its first {_MAX_TITLE_LINES} lines")
+
+
+def _column_name(title: str) -> str:
+    """`Time (s)` as `time_s`, and without the # that NumPy puts before a header."""
+    return "_".join(re.findall(r"[^\s_()\[\]#]+", title))
+
+
+def _data_rows(lines: list[str], filled: list[int]) -> list[int]:
+    """Less comments, and a first row that only states the units which are assumed anyway."""
+    rows = [number for number in filled if not lines[number].startswith("# ")]
+    units = set(re.findall(r"\w+", lines[rows[0]])) if rows else set()
+    return rows[1:] if units and units <= {"s", "mm"} else rows
 
 
 def _is_numeric(cell: str) -> bool:

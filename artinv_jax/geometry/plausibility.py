@@ -11,7 +11,8 @@ _LIPS_MM = (6, 90)  # between the two lips' sensors
 _LIP_TO_TONGUE_MM = (10, 140)  # to the tongue sensor that is furthest back
 _TONGUE_BACK_FIRST = ("TB", "T4", "T3", "TM", "T2", "TT", "T1")
 _STILL_MM = 2.0  # RMS, of a reference sensor in corrected data
-_UPPER_LIP_MM = 8.0  # RMS within a recording; speech moves it by 1 to 4
+_UPPER_LIP_MM = 3.0  # RMS within a recording, beyond which it is compared with the other sensors
+_IN_STEP = 0.7  # correlation; in speech the upper lip goes its own way
 
 
 def objection(recordings: Sequence[Recording]) -> str:
@@ -26,7 +27,7 @@ def objection(recordings: Sequence[Recording]) -> str:
                 spreads.setdefault(name, []).append(float(np.hypot(*deviation)))
     place = {name: np.median(own, 0) for name, own in places.items()}
     spread = {name: float(np.median(own)) for name, own in spreads.items()}
-    return _wrong_frame(place) or _head_movement(spread)
+    return _wrong_frame(place) or _head_movement(spread, recordings)
 
 
 def _wrong_frame(place: dict[str, Floats]) -> str:
@@ -44,15 +45,28 @@ def _wrong_frame(place: dict[str, Floats]) -> str:
             )
         if abs(arrow[1 - axis]) > 2 * abs(arrow[axis]):
             wanted = ("in front of", "above")[axis]
-            return f"{head} lies along {'yx'[axis]} from {tail}, not {wanted} it; are the axes swapped?"
+            return f"{head} is not {wanted} {tail}, but off along {'yx'[axis]}; are axes swapped?"
         if arrow[axis] < 0:
             found, name = (("behind", "+x must be anterior"), ("below", "+y must be up"))[axis]
-            return f"{head} lies {found} {tail}: an axis is mirrored ({name}), or the sensors are misnamed"
+            return f"{head} lies {found} {tail}: an axis is mirrored ({name}), or a name is wrong"
     return ""
 
 
-def _head_movement(spread: dict[str, float]) -> str:
-    for name, moved in spread.items():
-        if moved > (_STILL_MM if is_reference(name) else _UPPER_LIP_MM if name == "UL" else np.inf):
-            return f"{name} moves by {moved:.1f} mm, so the recordings still hold head movement; correct it first"
+def _head_movement(spread: dict[str, float], recordings: Sequence[Recording]) -> str:
+    moving = [name for name, moved in spread.items() if is_reference(name) and moved > _STILL_MM]
+    if (
+        spread.get("UL", 0) > _UPPER_LIP_MM
+        and np.median(list(map(_in_step, recordings))) > _IN_STEP
+    ):
+        moving.append("UL")
+    if moving:
+        return f"{moving[0]} moves by {spread[moving[0]]:.1f} mm: head movement must be corrected"
     return ""
+
+
+def _in_step(recording: Recording) -> float:
+    """How closely the upper lip follows the other sensors' common movement."""
+    others = recording.select([name for name in recording.articulators if name != "UL"])
+    lip, rest = recording.select(["UL"]).positions[:, 0], others.positions
+    common = metrics.nanmean(rest - metrics.nanmean(rest), axis=1)
+    return float(np.nan_to_num(metrics.ppmc((lip - metrics.nanmean(lip)).ravel(), common.ravel())))

@@ -32,7 +32,9 @@ def load(
     examples = [example for example in examples if example.split != "test"]
     if not examples:
         raise UsageError(f"{name} has only test recordings")
-    variables = targets.variables_of(examples)
+    variables = tuple(v for v in targets.variables_of(examples) if v in config.data.variables)
+    if not variables:
+        raise UsageError(f"{name} yields none of data.variables")
     minutes = sum(len(e.targets) for e in examples if e.split == "train") / FRAME_RATE / 60
     copies = min(config.augment.copies, int(config.augment.max_minutes / max(minutes, 1e-9)))
     splits: dict[str, list[Pair]] = {"train": [], "validation": []}

@@ -47,7 +47,7 @@ def without_strangers(pairs: Sequence[Pair], failures: list[InputError]) -> list
     for example in sorted(strangers, key=lambda example: example.audio):
         cause = (
             f"does not seem to belong to {example.utterance.path.name}: sound and movement "
-            f"correlate by {best[example]:.2f}, against {typical:.2f} in the speaker's other recordings"
+            f"correlate by {best[example]:.2f}, against {typical:.2f} in the other recordings"
         )
         failures.append(InputError(example.audio, cause))
     return [pair for pair in pairs if pair.example not in strangers]

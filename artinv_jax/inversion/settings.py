@@ -5,6 +5,7 @@ import dataclasses
 from artinv_jax.config import setting
 from artinv_jax.dsp.mfcc import MfccConfig
 from artinv_jax.dsp.smoother import SmootherConfig
+from artinv_jax.records import TRACT_VARIABLES
 from artinv_jax.training.settings import TrainConfig
 
 ENCODER_CLOCK = MfccConfig(sample_rate=16000, frame_length=320, hop=160)
@@ -14,6 +15,7 @@ ENCODER_CLOCK = MfccConfig(sample_rate=16000, frame_length=320, hop=160)
 class DataConfig:
     silence_margin_s: float = setting(0.1, least=0)  # of silence kept on each side of speech
     detect_mistracks: bool = True  # also those that carry no flag
+    variables: tuple[str, ...] = setting(TRACT_VARIABLES, choices=TRACT_VARIABLES)  # at most
     drift_span: int = setting(0, least=0)  # recordings on each side that set a recording's level
 
 
@@ -38,7 +40,7 @@ class MlpConfig:
 @dataclasses.dataclass(frozen=True)
 class EncoderConfig:
     name: str = "facebook/wav2vec2-base-960h"  # on Hugging Face, or a folder
-    layers: tuple[int, ...] = setting((2, 4), least=0)  # hidden states, as `transformers` counts
+    layers: tuple[int, ...] = setting((4,), least=0)  # hidden states, as `transformers` counts
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,7 +64,7 @@ class AugmentConfig:
 
 @dataclasses.dataclass(frozen=True)
 class InversionConfig:
-    """`mfcc` and `mlp` belong to the method "mlp"; `encoder`, `temporal` and `augment` to the other."""
+    """`mfcc` and `mlp` serve the method "mlp"; `encoder`, `temporal` and `augment` the other."""
 
     method: str = setting("mlp", choices=("mlp", "encoder"))
     data: DataConfig = DataConfig()

@@ -26,6 +26,11 @@ class Example:
     digest: str
     targets: Floats  # (frames, TRACT_VARIABLES) mm; NaN where mistracked or without the sensor
 
+    @property
+    def sound_files(self) -> list[Path]:
+        """What its features and its spans of speech are made from."""
+        return [path for path in (self.audio, self.utterance.labels) if path]
+
     def aligned(self, frames: int, spans: Floats | None, config: InversionConfig) -> Floats:
         """The targets of the audio's `frames`, NaN in its silences and beyond the sensors' end."""
         times = config.clock.frame_times(max(frames, len(self.targets)))

@@ -20,7 +20,8 @@ def draw(title: str, recordings: Sequence[Recording], palate: Floats, palate_nam
             points = points[np.isfinite(points).all(1)]
             if len(points):
                 axes.plot(*points[:: 1 + len(points) // _MAX_POINTS].T, ".", ms=1.5, alpha=0.3)
-                axes.text(*np.median(points, 0), sensor, ha="center", va="center", weight="bold")
+                x, y = np.median(points, 0)
+                axes.text(x, y, sensor, ha="center", va="center", weight="bold")
         if len(palate):
             axes.plot(*palate.T, color="black", linewidth=2, label=palate_name)
             axes.legend()

@@ -46,9 +46,7 @@ def distrust(missing: Bools, sensors: Sequence[str]) -> dict[str, Bools]:
 
 
 @compiler.jit(static_argnums=0)
-def _reconstruct(
-    config: AutoencoderConfig, variables: Any, windows: jax.Array, masks: jax.Array
-) -> jax.Array:
+def _reconstruct(config: AutoencoderConfig, variables: Any, windows: Any, masks: Any) -> jax.Array:
     return jnp.asarray(MaskedAutoencoder(config).apply(variables, windows, masks))
 
 

@@ -68,7 +68,9 @@ def task(config: RepairConfig) -> Task:
             numbers = block * _VALIDATION_BLOCK + jnp.arange(_VALIDATION_BLOCK)
             truth = windows(data, spec.validation_first + numbers % spec.validation_count)
             masks = draw_masks(jax.random.key(block), spec.n, _VALIDATION_BLOCK, truth.shape[2])
-            errors = jnp.abs(network.apply(variables, truth, masks) - truth).mean((1, 2, 3))
+            errors = jnp.abs(jnp.asarray(network.apply(variables, truth, masks)) - truth).mean(
+                (1, 2, 3)
+            )
             return total + jnp.sum(errors, where=numbers < spec.validation_count)
 
         blocks = -(-spec.validation_count // _VALIDATION_BLOCK)

@@ -61,7 +61,7 @@ def train(
 ) -> dict[int, list[SpeakerModel]]:
     """Every speaker's model for each N, with its validation PPMC in its notes."""
     size = config.autoencoder.members_at_once or workdir.remember(
-        "members_at_once", _group_size(datasets, config)
+        "members_at_once", group_size(max(len(d.space.sensors) for d in datasets), config)
     )
     members = [(dataset, n) for dataset in datasets for n in config.mask.n]
     members.sort(key=lambda member: member[0].space.mean.shape)
@@ -99,10 +99,9 @@ def choose(models: dict[int, list[SpeakerModel]]) -> list[SpeakerModel]:
     return [max(own, key=lambda model: model.notes["validation PPMC"]) for own in by_speaker]
 
 
-def _group_size(datasets: Sequence[Dataset], config: RepairConfig) -> int:
+def group_size(sensors: int, config: RepairConfig) -> int:
     """As many members as fit, by the activations that one step keeps for its backward pass."""
     network = config.autoencoder
-    sensors = max(len(dataset.space.sensors) for dataset in datasets)
     dense, recurrent = (
         sum(network.encoder + network.decoder),
         sum(network.gru) + network.last_gru * sensors,

@@ -5,9 +5,11 @@
 
 The input's product is taken for all frames at once beforehand. The backward pass is written out,
 so that the gradient of U is one large product afterwards instead of a small one each frame.
+The gates are separate arrays throughout: XLA does not vectorise over slices of a joint one.
 """
 
 import functools
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -16,62 +18,80 @@ from jax.typing import DTypeLike
 
 from artinv_jax.training import layers
 
-_Saved = tuple[jax.Array, ...]
+_Gates = tuple[jax.Array, ...]  # z, r and n
 
 
-def _gates(driven: jax.Array, recurrent: jax.Array) -> _Saved:
-    (xz, xr, xn), (hz, hr, hn) = jnp.split(driven, 3, -1), jnp.split(recurrent, 3, -1)
-    # As tanh, which XLA evaluates with no exponential.
-    z, r = 0.5 + 0.5 * jnp.tanh(0.5 * (xz + hz)), 0.5 + 0.5 * jnp.tanh(0.5 * (xr + hr))
-    return z, r, jnp.tanh(xn + r * hn), hn
+def _activations(driven: _Gates, recurrent: _Gates) -> _Gates:
+    # Sigmoids as tanh, which XLA evaluates with no exponential.
+    z, r = (0.5 + 0.5 * jnp.tanh(0.5 * (driven[gate] + recurrent[gate])) for gate in (0, 1))
+    return z, r, jnp.tanh(driven[2] + r * recurrent[2])
 
 
 def _forward(
-    driven: jax.Array, kernel: jax.Array, bias: jax.Array, reverse: bool
-) -> tuple[jax.Array, _Saved]:
-    def step(h: jax.Array, x: jax.Array) -> tuple[jax.Array, _Saved]:
-        recurrent = h @ kernel + bias
-        z, _, n, _ = _gates(x, recurrent)
+    driven: _Gates, kernels: _Gates, biases: _Gates, reverse: bool
+) -> tuple[jax.Array, Any]:
+    def step(h: jax.Array, x: _Gates) -> tuple[jax.Array, Any]:
+        recurrent = tuple(h @ kernel + bias for kernel, bias in zip(kernels, biases, strict=True))
+        z, r, n = _activations(x, recurrent)
         h = n + z * (h - n)
-        return h, (h, recurrent)
+        return h, (h, z, r, n, recurrent[2])
 
-    start = jnp.zeros((driven.shape[1], len(kernel)))
-    _, (states, recurrent) = jax.lax.scan(step, start, driven, reverse=reverse)
-    return states, (driven, recurrent, states, kernel)
+    _, saved = jax.lax.scan(step, jnp.zeros_like(driven[0][0]), driven, reverse=reverse)
+    return saved[0], (saved, kernels)
 
 
-def _backward(reverse: bool, saved: _Saved, d_states: jax.Array) -> _Saved:
-    driven, recurrent, states, kernel = saved
+def _backward(reverse: bool, residuals: Any, d_states: jax.Array) -> tuple[_Gates, ...]:
+    (states, *gates), kernels = residuals
     zero = jnp.zeros_like(states[:1])
     before = jnp.concatenate([states[1:], zero] if reverse else [zero, states[:-1]])
-    z, r, n, hn = _gates(driven, recurrent)
-    # How much each pre-activation moves h': none of it depends on the gradient that flows back.
-    to_n = (1 - z) * (1 - n * n)
-    to_z, to_r = (before - n) * z * (1 - z), to_n * hn * r * (1 - r)
-    to_recurrent = jnp.stack([to_z, to_r, to_n * r], 2)
-    transposed = kernel.T
+    transposed = jax.lax.optimization_barrier(
+        [kernel.T for kernel in kernels]
+    )  # once, not each frame
 
-    def step(carried: jax.Array, frame: _Saved) -> tuple[jax.Array, jax.Array]:
-        d_state, slopes, keep = frame
+    def step(carried: jax.Array, frame: Any) -> tuple[jax.Array, Any]:
+        d_state, h, z, r, n, hn = frame
         dh = carried + d_state
-        return dh * keep + (dh[:, None] * slopes).reshape(len(dh), -1) @ transposed, dh
+        dn = dh * (1 - z) * (1 - n * n)
+        d_recurrent = dh * (h - n) * z * (1 - z), dn * hn * r * (1 - r), dn * r
+        through = sum(d @ kernel for d, kernel in zip(d_recurrent, transposed, strict=True))
+        return dh * z + through, (*d_recurrent, dn)
 
-    _, dh = jax.lax.scan(step, zero[0], (d_states, to_recurrent, z), reverse=not reverse)
-    d_recurrent = (dh[:, :, None] * to_recurrent).reshape(-1, kernel.shape[1])
-    d_driven = jnp.concatenate(
-        [d_recurrent.reshape(driven.shape)[..., : 2 * len(kernel)], dh * to_n], -1
+    _, (dz, dr, dhn, dn) = jax.lax.scan(
+        step, zero[0], (d_states, before, *gates), reverse=not reverse
     )
-    d_kernel = layers.kernel_gradient(before.reshape(-1, len(kernel)), d_recurrent, jnp.float32)
-    return d_driven, d_kernel, layers.column_sums(d_recurrent)
+    rows = [array.reshape(-1, states.shape[-1]) for array in (before, dz, dr, dhn)]
+    d_kernels = tuple(layers.kernel_gradient(rows[0], d, jnp.float32) for d in rows[1:])
+    return (dz, dr, dn), d_kernels, tuple(d.sum(0) for d in rows[1:])
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(3,))
-def recur(driven: jax.Array, kernel: jax.Array, bias: jax.Array, reverse: bool) -> jax.Array:
-    """The states (frames, batch, units), from `driven` = x W + b: (frames, batch, 3 units)."""
-    return _forward(driven, kernel, bias, reverse)[0]
+def recur(driven: _Gates, kernels: _Gates, biases: _Gates, reverse: bool) -> jax.Array:
+    """The states (frames, batch, units), from each gate's `driven` = x W + b of that shape."""
+    return _forward(driven, kernels, biases, reverse)[0]
 
 
 recur.defvjp(_forward, _backward)
+
+
+class Gru(nn.Module):
+    """Its weights hold the three gates side by side, and start as Keras's do."""
+
+    units: int
+    reverse: bool
+    dtype: DTypeLike = jnp.float32
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        def by_gate(name: str, initialiser: Any, *rows: int) -> _Gates:
+            return tuple(jnp.split(self.param(name, initialiser, (*rows, 3 * self.units)), 3, -1))
+
+        kernels = by_gate("input_kernel", nn.initializers.glorot_uniform(), x.shape[-1])
+        biases = by_gate("input_bias", nn.initializers.zeros)
+        driven = tuple(
+            layers.matmul(x, k, self.dtype) + b for k, b in zip(kernels, biases, strict=True)
+        )
+        recurrent = by_gate("kernel", nn.initializers.orthogonal(), self.units)
+        return recur(driven, recurrent, by_gate("bias", nn.initializers.zeros), self.reverse)
 
 
 class BiGru(nn.Module):
@@ -81,11 +101,7 @@ class BiGru(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
         """(frames, batch, features) to (frames, batch, 2 units)."""
-        states = []
-        for name in ("forward", "backward"):
-            shape = (self.units, 3 * self.units)
-            kernel = self.param(f"{name}_kernel", nn.initializers.orthogonal(), shape)
-            bias = self.param(f"{name}_bias", nn.initializers.zeros, shape[1:])
-            driven = layers.Dense(shape[1], self.dtype, name=f"{name}_input")(x)
-            states.append(recur(driven, kernel, bias, name == "backward"))
-        return jnp.concatenate(states, -1)
+        directions = (("forward", False), ("backward", True))
+        return jnp.concatenate(
+            [Gru(self.units, r, self.dtype, name=n)(x) for n, r in directions], -1
+        )

@@ -57,7 +57,7 @@ def _correct(
     """`batch` holds each sensor's filled coordinates, their context, then its freedom."""
     filled, means = jnp.split(batch[..., :-1], 2, -1)
     inside = jnp.arange(batch.shape[1]) < frames[:, None]
-    outputs = Corrector(config).apply(
+    outputs: Any = Corrector(config).apply(
         variables, filled, batch[..., -1], inside, means[:, 0].reshape(len(batch), -1)
     )
     return jnp.stack(outputs, 2)
@@ -86,7 +86,9 @@ def _estimate_chunks(
             np.interp(length, np.log(_KNOTS_S), arrays[k]) for k in ("trust", "spread")
         )
         results[index][:, 0] = given[..., :dimensions] + trust * free * output[:, 0]
-        results[index][:, 1] = spread * free * np.exp(output[:, 1].clip(max=2))
+        # Far from every measurement of every sensor nothing is known, whatever the network says.
+        least = free.min(1, keepdims=True)
+        results[index][:, 1] = np.maximum(spread * free * np.exp(output[:, 1].clip(max=3)), least)
     return results
 
 

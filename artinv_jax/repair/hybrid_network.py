@@ -10,7 +10,7 @@ from artinv_jax.records import Bools, Floats
 from artinv_jax.repair.settings import HybridConfig
 from artinv_jax.training.layers import Dense, DilatedStack
 
-_HALF_FREEDOM_S = 0.04
+_HALF_FREEDOM_S = 0.055
 _SPEED_GAIN = 8.0  # brings a z-score's change in one frame to about 1
 
 
@@ -25,7 +25,7 @@ def freedom(missing: Bools, rate: float) -> Floats:
     ahead = np.minimum.accumulate(np.where(missing, np.inf, index)[::-1])[::-1] - index
     with np.errstate(divide="ignore"):
         nearness = (1 / behind + 1 / ahead) * (_HALF_FREEDOM_S * rate)
-    return 1 / (1 + nearness * np.sqrt(nearness))
+    return 1 / (1 + nearness**2)
 
 
 class Corrector(nn.Module):

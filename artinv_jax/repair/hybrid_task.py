@@ -50,7 +50,8 @@ def task(config: RepairConfig) -> Task:
     def errors(variables: Tree, batch: Batch, key: jax.Array | None) -> tuple[jax.Array, jax.Array]:
         """The mean squared error, and the deviation's negative log likelihood."""
         inputs = (batch.filled, batch.freedom, batch.inside, batch.context)
-        correction, log_deviation = network.apply(variables, *inputs, key)
+        outputs: Tree = network.apply(variables, *inputs, key)
+        correction, log_deviation = outputs
         known = ~jnp.isnan(batch.residual)
         free = jnp.where(known, batch.freedom[..., None], 1)
         error = jnp.where(known, batch.residual, 0) / free - correction
@@ -58,7 +59,7 @@ def task(config: RepairConfig) -> Task:
             log_deviation + jax.lax.stop_gradient(jnp.abs(error)) * jnp.exp(-log_deviation) * 1.25
         )
         count = jnp.maximum(known.sum(), 1)
-        squared = batch.weight * free * error**2
+        squared = batch.weight * jnp.sqrt(free) * error**2
         return jnp.sum(squared, where=known) / count, jnp.sum(surprise, where=known) / count
 
     def initialise(key: jax.Array, data: Tree, _: Tree) -> Tree:
@@ -67,12 +68,14 @@ def task(config: RepairConfig) -> Task:
         return tasks.with_average(variables)
 
     def draw(key: jax.Array, step: jax.Array, data: Tree, _: Tree) -> Batch:
-        place_key, noise_key = jax.random.split(jax.random.fold_in(key, step))
+        place_key, noise_key, gain_key = jax.random.split(jax.random.fold_in(key, step), 3)
         shape = (config.train.batch_size,)
         centres = jax.random.randint(place_key, shape, 0, frames_in_use(step, config))
         batch = _windows(data["train"], centres, data["weight"], size)
         noise = config.hybrid.offset_noise * jax.random.normal(noise_key, batch.weight.shape)
-        return batch._replace(filled=batch.filled + noise)
+        # The smoother is linear, so larger or smaller movements need no new fill.
+        gain = jnp.exp(config.hybrid.gain_noise * jax.random.normal(gain_key, (*shape, 1, 1, 1)))
+        return batch._replace(filled=gain * batch.filled + noise, residual=gain * batch.residual)
 
     def loss(variables: Tree, batch: Batch, key: jax.Array) -> tuple[jax.Array, Tree]:
         squared, surprise = errors({"params": variables["params"]}, batch, key)

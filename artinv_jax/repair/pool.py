@@ -17,8 +17,8 @@ from artinv_jax.repair.hybrid_network import freedom
 from artinv_jax.repair.settings import RepairConfig
 from artinv_jax.training.task import Tree
 
-_WHOLE_SENSORS = (0.3, 0.4, 0.12, 0.13, 0.05)  # the chance that 0, 1, ... are missing throughout
-_GAP_SECONDS = (0.04, 1.2)
+_WHOLE_SENSORS = (0.36, 0.34, 0.1, 0.16, 0.04)  # the chance that 0, 1, ... are missing throughout
+_GAP_SECONDS = (0.06, 0.8)
 
 
 class Pool(NamedTuple):
@@ -51,20 +51,22 @@ def make(sources: Sequence[Source], frames: int, config: RepairConfig, *, traini
         numbers = itertools.count()
         for copy in itertools.count():
             for index in np.random.default_rng([seed, 0, copy]).permutation(len(pieces)):
-                yield next(numbers), *pieces[index]
+                slot, piece = pieces[index]
+                yield next(numbers), slot, piece
 
     def example(job: tuple[int, int, Floats]) -> Pool:
         number, slot, truth = job
         rng = np.random.default_rng([seed, 1 + training, number])
         if training:
             truth = _warped(truth, np.exp(rng.uniform(-1, 1) * config.hybrid.time_warp))
-        hidden = _made_up_gaps(rng, *truth.shape[:2], config.data.rate)
+        hidden = _made_up_gaps(rng, len(truth), truth.shape[1], config.data.rate)
         masked = np.where(hidden[..., None], np.nan, truth)
         filled = linear.fill(sources[slot].table, masked)
         residual = np.where(hidden[..., None], truth - filled, np.nan)
-        arrays = (filled, residual, freedom(np.isnan(masked[..., 0]), config.data.rate))
+        free = freedom(np.isnan(masked[..., 0]), config.data.rate)
+        filled, residual, free = (array.astype(np.float16) for array in (filled, residual, free))
         context = hybrid.context(masked, config.hybrid, slot, len(sources))
-        return Pool(*(a.astype(np.float16) for a in arrays), np.array([len(truth)]), context[None])
+        return Pool(filled, residual, free, np.array([len(truth)]), context[None])
 
     examples, total = [], 0
     for _, made in parallel.attempt_each(example, plan(), []):
@@ -85,7 +87,7 @@ def _made_up_gaps(rng: np.random.Generator, frames: int, sensors: int, rate: flo
     hidden = np.zeros((frames, sensors), bool)
     whole = min(int(rng.choice(len(_WHOLE_SENSORS), p=_WHOLE_SENSORS)), sensors - 1)
     hidden[:, rng.permutation(sensors)[:whole]] = True
-    for _ in range(1 + rng.poisson(frames / rate * (0.5 if whole else 3))):
+    for _ in range(1 + rng.poisson(frames / rate * (0.7 if whole else 5))):
         length = max(1, round(rate * np.exp(rng.uniform(*np.log(_GAP_SECONDS)))))
         count = 1
         if not whole and rng.random() < 0.12:

@@ -41,9 +41,10 @@ class HybridConfig:
     dilations: tuple[int, ...] = setting((1, 2, 4, 8, 1, 2), least=1)
     dropout: float = setting(0.1, least=0, below=1)
     average: float = setting(0.995, least=0, below=1)  # decay of the weights' moving average
-    pool_frames: int = setting(8_000_000, least=1000)  # of training examples with made-up gaps
+    pool_frames: int = setting(7_000_000, least=1000)  # of training examples with made-up gaps
     time_warp: float = setting(0.15, least=0, below=0.5)
     offset_noise: float = setting(0.05, least=0)  # in each sensor's standard deviations
+    gain_noise: float = setting(0.1, least=0)  # of the logarithm of all movements' size
     steps_an_epoch: int = setting(250, least=1)
     speakers_a_network: int = setting(1, least=1)
     recording_mean: bool = True

@@ -88,10 +88,6 @@ def _unit_rms(x: jax.Array) -> jax.Array:
     return x * jax.lax.rsqrt(jnp.mean(x * x, -1, keepdims=True) + 1e-6)
 
 
-def column_sums(rows: jax.Array) -> jax.Array:
-    return rows.sum(0)
-
-
 class NormalisedStack(nn.Module):
     """Dense, ReLU and batch norm for each width, with Keras's defaults; then perhaps a last dense.
 
@@ -123,8 +119,8 @@ class NormalisedStack(nn.Module):
             running = self.variable("batch_stats", f"norm{layer}", jnp.array, start)
             mean, variance = running.value
             if training:
-                mean = column_sums(x) / len(x)
-                variance = jnp.maximum(column_sums(x * x) / len(x) - mean**2, 0)
+                mean = x.mean(0)
+                variance = jnp.maximum(jnp.mean(x * x, 0) - mean**2, 0)
                 running.value = 0.99 * running.value + 0.01 * jnp.stack([mean, variance])
             scale = self.param(f"norm{layer}_scale", nn.initializers.ones, (width,))
             scale *= jax.lax.rsqrt(variance + 1e-3)

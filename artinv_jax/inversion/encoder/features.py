@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from artinv_jax import compiler
-from artinv_jax.dsp import overlap, pauses
+from artinv_jax.dsp import pauses
 from artinv_jax.inversion.encoder.wav2vec2 import Architecture, Convolutions, Transformer
 from artinv_jax.inversion.encoder.weights import HOP, Encoder
 from artinv_jax.inversion.settings import ENCODER_CLOCK as CLOCK
@@ -28,9 +28,10 @@ def chunks(samples: Floats) -> list[tuple[int, int]]:
     ).tolist():
         rows, most = end - first, MAX_FRAMES * ROWS_A_FRAME
         count = max(1, -(-(rows - OVERLAP_ROWS) // (most - OVERLAP_ROWS)))
-        size = -(-(rows + (count - 1) * OVERLAP_ROWS) // count)
-        starts = overlap.starts(rows, size, size - OVERLAP_ROWS) if count > 1 else [0]
-        found += [(first + start, first + start + size) for start in starts]
+        # Whole frames apart, so that overlapping chunks see the same frames.
+        hop = -(-(rows - OVERLAP_ROWS) // (count * ROWS_A_FRAME)) * ROWS_A_FRAME
+        starts = (first + number * hop for number in range(count))
+        found += [(start, min(start + hop + OVERLAP_ROWS, end)) for start in starts]
     return found
 
 

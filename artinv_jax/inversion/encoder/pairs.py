@@ -1,5 +1,6 @@
 """A speaker's encoder frames beside their targets, with degraded copies to train on."""
 
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -31,11 +32,11 @@ def load(
             problems: list[InputError], copy: int = copy, chosen: list[Example] = chosen
         ) -> dict[Path, cache.Arrays]:
             read = parallel.attempt_each(lambda e: _variant(e, copy, config), chosen, problems)
-            return {example.utterance.path: _encoded(arrays, config) for example, arrays in read}
+            return {example.audio: _encoded(arrays, config) for example, arrays in read}
 
         if not chosen:
             continue
-        sources = [path for example in chosen for path in example.utterance.files]
+        sources = [path for example in chosen for path in example.sound_files]
         settings = [
             "encoded",
             encoder.digest,
@@ -47,7 +48,7 @@ def load(
         stored = cache.cached_each(sources, [*settings, len(chosen)], compute, problems)
         for example in chosen:
             with collecting(problems):
-                if arrays := stored.get(example.utterance.path):
+                if arrays := stored.get(example.audio):
                     pairs += _pairs(example, arrays, bool(copy), config)
     return pairs
 
@@ -57,7 +58,7 @@ def _variant(example: Example, copy: int, config: InversionConfig) -> cache.Arra
     samples, spans = frontend.read_example(example, config)
     rows, speed, rate = CLOCK.frame_count(len(samples)), 1.0, CLOCK.sample_rate
     if copy and rows > 10:
-        rng = np.random.default_rng([copy, int(example.digest, 16)])
+        rng = np.random.default_rng([copy, zlib.crc32(samples.data)])
         speed = round(float(np.exp(rng.uniform(-1, 1) * config.augment.speed)), 2)
         samples = degrade.at_random(soxr.resample(samples, rate * speed, rate), rate, rng)
     return {

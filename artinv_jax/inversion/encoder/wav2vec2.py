@@ -143,7 +143,7 @@ class Transformer(_Pretrained):
         return states
 
     def _position(self, x: jax.Array) -> jax.Array:
-        """A grouped convolution of many taps, as one product over a few of them and shifted sums."""
+        """A grouped convolution of many taps, as one product over a few, and shifted sums."""
         kernel = self.weight("position.weight")  # (groups, split, outputs, fine taps * inputs)
         groups, split, width, _ = kernel.shape
         taps = self.architecture.num_conv_pos_embeddings

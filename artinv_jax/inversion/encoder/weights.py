@@ -1,4 +1,4 @@
-"""Finding an encoder's safetensors, by Hugging Face name or in a folder, and reading what is needed."""
+"""Finding an encoder's safetensors, by Hugging Face name or in a folder, and reading them."""
 
 import dataclasses
 import functools

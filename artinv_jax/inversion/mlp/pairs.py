@@ -25,13 +25,13 @@ def load(
             [samples for samples, _ in read.values()], config.mfcc, normalised=False
         )
         return {
-            example.utterance.path: {"features": frames, "spans": read[example][1]}
+            example.audio: {"features": frames, "spans": read[example][1]}
             for example, frames in zip(read, features, strict=True)
         }
 
-    sources = [path for example in examples for path in example.utterance.files]
+    sources = [path for example in examples for path in example.sound_files]
     stored = cache.cached_each(sources, ["cepstra", config.mfcc], compute, failures)
-    found = {e: stored[e.utterance.path] for e in examples if e.utterance.path in stored}
+    found = {e: stored[e.audio] for e in examples if e.audio in stored}
     training = [arrays["features"] for example, arrays in found.items() if example.split == "train"]
     speaker_scale = metrics.moments(training) if training else None
     pairs = []

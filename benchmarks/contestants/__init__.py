@@ -1,0 +1,29 @@
+"""One module a library. A contestant prepares its work, and returns a function that times it."""
+
+import time
+from collections.abc import Callable
+
+Timer = Callable[[], float]  # seconds for one unit of the work
+
+MLP_STEPS = {256: 40, 1024: 12}  # timed steps, by batch size
+AUTOENCODER_STEPS = 6
+
+
+def timed(work: Callable[[], object], units: int = 1) -> Timer:
+    def timer() -> float:
+        began = time.perf_counter()
+        work()
+        return (time.perf_counter() - began) / units
+
+    return timer
+
+
+def per_step(train: Callable[[int], object], steps: int) -> Timer:
+    """The cost of further steps: what a run spends once, on starting and ending, cancels out."""
+    short, long = timed(lambda: train(1)), timed(lambda: train(1 + steps))
+
+    def timer() -> float:
+        once = short()
+        return (long() - once) / steps
+
+    return timer

@@ -1,0 +1,90 @@
+"""artinv, with the process settings that its command line makes."""
+
+import dataclasses
+import tempfile
+
+import inputs
+import numpy as np
+
+from artinv_jax import config
+from artinv_jax.cli import process
+from contestants import AUTOENCODER_STEPS, MLP_STEPS, Timer, per_step, timed
+
+process.tune(uses_jax=True)
+
+
+def _through_the_loop(
+    task: object, members: object, data: object, train: object, steps: int
+) -> Timer:
+    from artinv_jax.training import loop
+    from artinv_jax.training.workdir import claim
+
+    def run(steps: int) -> None:
+        settings = dataclasses.replace(train, max_steps=steps)
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            claim(folder, "benchmark", settings) as workdir,
+        ):
+            loop.train(task, members, data, settings, workdir)
+
+    return per_step(run, steps)
+
+
+def ceiling() -> Timer:
+    """Seconds for each floating-point operation of a large float32 product."""
+    import jax
+
+    matrix, square = jax.numpy.ones((2048, 2048)), jax.jit(lambda x: x @ x)
+    return timed(lambda: [square(matrix).block_until_ready() for _ in range(5)], 5 * 2 * 2048**3)
+
+
+def mlp(batch: int) -> Timer:
+    from artinv_jax.corpora import catalogue
+    from artinv_jax.inversion import dataset, targets
+    from artinv_jax.inversion.mlp import task
+    from artinv_jax.inversion.settings import InversionConfig
+
+    settings = config.load(
+        InversionConfig,
+        "inversion_paper",
+        {"train.batch_size": batch, "train.precision": "float32"},
+    )
+    examples = targets.examples(catalogue.open_corpora(inputs.SAMPLE, [])[0], settings, [])
+    built = task.build([dataset.load("sample", examples, settings, [])], settings)
+    return _through_the_loop(*built, settings.train, MLP_STEPS[batch])
+
+
+def autoencoder(members: int) -> Timer:
+    """One step of each member, in the groups that `train_repair` would form."""
+    from artinv_jax.repair import autoencoder_task, autoencoder_train
+    from artinv_jax.repair.settings import RepairConfig
+    from artinv_jax.training.task import Members
+
+    settings = config.load(RepairConfig, "repair_paper", {"train.precision": "float32"})
+    size = min(members, autoencoder_train.group_size(8, settings))
+    frames = np.random.default_rng(0).standard_normal((60_000, 8, 2), np.float32)
+    data = {"frames": frames, "starts": np.arange(0, 59_000, 100, np.int32)}
+    specs = autoencoder_task.Spec(
+        *np.array([[n + 1, 0, 570, 570, 16] for n in range(size)], np.int32).T
+    )
+    group = Members(tuple(map(str, range(size))), (18,) * size, specs)
+    timer = _through_the_loop(
+        autoencoder_task.task(settings), group, data, settings.train, AUTOENCODER_STEPS
+    )
+    return lambda: timer() * members / size
+
+
+def mfcc() -> Timer:
+    from artinv_jax.dsp.mfcc import MfccConfig
+    from artinv_jax.inversion.mlp.predict import cepstra
+
+    clips = inputs.clips(1000, 8000)
+    return timed(lambda: cepstra(clips, MfccConfig(), normalised=False))
+
+
+def smoother(tracks: int, frames: int) -> Timer:
+    from artinv_jax.dsp.smoother import SmootherConfig
+    from artinv_jax.inversion.predict import smoothed
+
+    values = list(np.random.default_rng(0).standard_normal((tracks, frames, 9), np.float32))
+    return timed(lambda: smoothed(values, SmootherConfig()))
