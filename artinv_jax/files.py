@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import os
+import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -82,6 +83,11 @@ class OutputFolder:
     def at(cls, path: PathLike, inputs: Iterable[Path] = ()) -> "OutputFolder":
         if Path(path).is_file():
             raise UsageError(f"--out names a file, but must name a folder: {path}")
+        try:  # now, not after an hour's work
+            Path(path).mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=path).close()
+        except OSError as error:
+            raise OutputError(f"cannot write in {path}: {error.strerror}") from error
         return cls(Path(path), frozenset(source.resolve() for source in inputs))
 
     def write(self, relative: Path | str, content: bytes, source: Path | None = None) -> Path:

@@ -1,14 +1,16 @@
-"""The simulated sample in each native layout.
+"""The simulated sample in each native layout, and a tiny encoder.
 
 These writers follow the formats' descriptions and use none of artinv's, so that they can judge
 its readers.
 """
 
 import csv
+import json
 import shutil
 from pathlib import Path
 
 import numpy as np
+import safetensors.numpy
 import scipy.io
 import soundfile
 
@@ -16,6 +18,7 @@ import artinv_jax
 
 SAMPLE = Path(artinv_jax.__file__).parent / "sample"
 SENSORS = ("UL", "LL", "JAW", "TT", "TM", "TB", "ROOT", "MOLAR")
+WIDTH, KERNELS = 32, (80, 5)  # of the tiny encoder
 SMALL_MLP = {"mlp.depth": 2, "mlp.width": 64, "train.max_steps": 400, "train.batch_size": 128}
 SMALL_HYBRID = {
     "hybrid.width": 32,
@@ -271,3 +274,57 @@ def read_table(path):
 
 def read_rows(path):
     return list(csv.DictReader(Path(path).read_text().splitlines()))
+
+
+def write_encoder(folder, seed):
+    """A bank of cosines first, so that its frames hold something to learn from."""
+    rng, layer = np.random.default_rng(seed), "encoder.layers.0"
+    shapes = {
+        "feature_extractor.conv_layers.1.conv": (WIDTH, WIDTH, KERNELS[1]),
+        "feature_projection.projection": (WIDTH, WIDTH),
+        **{f"{layer}.attention.{name}_proj": (WIDTH, WIDTH) for name in ("q", "k", "v", "out")},
+        **{
+            f"{layer}.feed_forward.{name}_dense": (WIDTH, WIDTH)
+            for name in ("intermediate", "output")
+        },
+    }
+    tensors = {f"{name}.weight": rng.normal(0, 0.1, shape) for name, shape in shapes.items()}
+    tensors["feature_extractor.conv_layers.1.conv.weight"] = np.eye(WIDTH)[..., None].repeat(
+        KERNELS[1], 2
+    )
+    cosines = np.cos(np.outer(np.linspace(0.05, 1.3, WIDTH), np.arange(KERNELS[0]))) * np.hanning(
+        KERNELS[0]
+    )
+    tensors["feature_extractor.conv_layers.0.conv.weight"] = cosines[:, None]
+    for name in (
+        "feature_extractor.conv_layers.0.layer_norm",
+        "feature_projection.layer_norm",
+        "encoder.layer_norm",
+        f"{layer}.layer_norm",
+        f"{layer}.final_layer_norm",
+    ):
+        tensors |= {f"{name}.weight": np.ones(WIDTH), f"{name}.bias": np.zeros(WIDTH)}
+    position = {
+        "weight_v": rng.normal(size=(WIDTH, 16, 4)),
+        "weight_g": np.ones((1, 1, 4)),
+        "bias": np.zeros(WIDTH),
+    }
+    tensors |= {f"encoder.pos_conv_embed.conv.{name}": value for name, value in position.items()}
+    folder.mkdir()
+    safetensors.numpy.save_file(
+        {name: np.ascontiguousarray(value, "f4") for name, value in tensors.items()},
+        folder / "model.safetensors",
+    )
+    settings = {
+        "model_type": "hubert",
+        "conv_dim": [WIDTH] * 2,
+        "conv_kernel": KERNELS,
+        "conv_stride": [64, 5],
+        "hidden_size": WIDTH,
+        "num_attention_heads": 2,
+        "num_hidden_layers": 1,
+        "num_conv_pos_embeddings": 4,
+        "num_conv_pos_embedding_groups": 2,
+    }
+    (folder / "config.json").write_text(json.dumps(settings))
+    return folder

@@ -7,7 +7,6 @@ import shutil
 import layouts
 import numpy as np
 import pytest
-import safetensors.numpy
 
 import artinv_jax
 from artinv_jax import UsageError
@@ -15,66 +14,11 @@ from artinv_jax.inversion.encoder import features
 from artinv_jax.training.metrics_log import read_metrics
 
 SPEECH = layouts.utterance(1, 6)[2]
-WIDTH, KERNELS = 32, (80, 5)
-
-
-def write_encoder(folder, seed):
-    """A bank of cosines first, so that its frames hold something to learn from."""
-    rng, layer = np.random.default_rng(seed), "encoder.layers.0"
-    shapes = {
-        "feature_extractor.conv_layers.1.conv": (WIDTH, WIDTH, KERNELS[1]),
-        "feature_projection.projection": (WIDTH, WIDTH),
-        **{f"{layer}.attention.{name}_proj": (WIDTH, WIDTH) for name in ("q", "k", "v", "out")},
-        **{
-            f"{layer}.feed_forward.{name}_dense": (WIDTH, WIDTH)
-            for name in ("intermediate", "output")
-        },
-    }
-    tensors = {f"{name}.weight": rng.normal(0, 0.1, shape) for name, shape in shapes.items()}
-    tensors["feature_extractor.conv_layers.1.conv.weight"] = np.eye(WIDTH)[..., None].repeat(
-        KERNELS[1], 2
-    )
-    cosines = np.cos(np.outer(np.linspace(0.05, 1.3, WIDTH), np.arange(KERNELS[0]))) * np.hanning(
-        KERNELS[0]
-    )
-    tensors["feature_extractor.conv_layers.0.conv.weight"] = cosines[:, None]
-    for name in (
-        "feature_extractor.conv_layers.0.layer_norm",
-        "feature_projection.layer_norm",
-        "encoder.layer_norm",
-        f"{layer}.layer_norm",
-        f"{layer}.final_layer_norm",
-    ):
-        tensors |= {f"{name}.weight": np.ones(WIDTH), f"{name}.bias": np.zeros(WIDTH)}
-    position = {
-        "weight_v": rng.normal(size=(WIDTH, 16, 4)),
-        "weight_g": np.ones((1, 1, 4)),
-        "bias": np.zeros(WIDTH),
-    }
-    tensors |= {f"encoder.pos_conv_embed.conv.{name}": value for name, value in position.items()}
-    folder.mkdir()
-    safetensors.numpy.save_file(
-        {name: np.ascontiguousarray(value, "f4") for name, value in tensors.items()},
-        folder / "model.safetensors",
-    )
-    settings = {
-        "model_type": "hubert",
-        "conv_dim": [WIDTH] * 2,
-        "conv_kernel": KERNELS,
-        "conv_stride": [64, 5],
-        "hidden_size": WIDTH,
-        "num_attention_heads": 2,
-        "num_hidden_layers": 1,
-        "num_conv_pos_embeddings": 4,
-        "num_conv_pos_embedding_groups": 2,
-    }
-    (folder / "config.json").write_text(json.dumps(settings))
-    return folder
 
 
 @pytest.fixture(scope="module")
 def overrides(tmp_path_factory):
-    encoder = write_encoder(tmp_path_factory.mktemp("tiny") / "encoder", 0)
+    encoder = layouts.write_encoder(tmp_path_factory.mktemp("tiny") / "encoder", 0)
     return {
         "encoder.name": str(encoder),
         "encoder.layers": [0, 1],
@@ -135,7 +79,7 @@ def test_other_weights_are_refused_and_moved_ones_are_not(workdir, overrides, tm
         inverted(SPEECH, workdir, encoder=moved), inverted(SPEECH, workdir)
     )
     with pytest.raises(UsageError, match="not those that the model was trained on"):
-        inverted(SPEECH, workdir, encoder=write_encoder(tmp_path / "other", 1))
+        inverted(SPEECH, workdir, encoder=layouts.write_encoder(tmp_path / "other", 1))
 
 
 def test_offline_the_error_says_what_to_do(workdir, monkeypatch):

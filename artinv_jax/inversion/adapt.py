@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import jax
 import numpy as np
+import optax
 
 from artinv_jax.errors import UsageError
 from artinv_jax.inversion.model import Head, InversionModel
@@ -30,7 +31,10 @@ def config_for(source: InversionModel, config: InversionConfig) -> InversionConf
         ),
         encoder=encoder,
         temporal=dataclasses.replace(
-            config.temporal, width=old.temporal.width, dilations=old.temporal.dilations
+            config.temporal,
+            width=old.temporal.width,
+            dilations=old.temporal.dilations
+            + config.temporal.dilations[len(old.temporal.dilations) :],
         ),
     )
 
@@ -46,7 +50,12 @@ def starting_from(source: InversionModel, heads: Sequence[Head], task: Task) -> 
 
     def initialise(key: jax.Array, data: Tree, spec: Tree) -> Tree:
         fresh = task.initialise(key, data, spec)
-        params = {name: source.variables["params"].get(name) for name in fresh["params"]}
+        params = {name: source.variables["params"].get(name, {}) for name in fresh["params"]}
+        if "stack" in params:  # blocks that the source lacks start out adding nothing
+            params["stack"] = {
+                name: optax.tree.zeros_like(layer) if name.startswith("mix") else layer
+                for name, layer in fresh["params"]["stack"].items()
+            } | params["stack"]
         for index, head in enumerate(heads):
             params[f"head{index}"] = _head(source, head, fresh["params"][f"head{index}"])
         variables = source.variables | {"params": params}

@@ -45,13 +45,15 @@ class EncoderConfig:
 
 @dataclasses.dataclass(frozen=True)
 class TemporalConfig:
-    width: int = setting(128, least=1)
-    dilations: tuple[int, ...] = setting((1, 2, 4), least=1)
+    width: int = setting(256, least=1)
+    dilations: tuple[int, ...] = setting((1, 2), least=1)
     input_dropout: float = setting(0.2, least=0, below=1)
-    dropout: float = setting(0.2, least=0, below=1)
+    # Noise of this size on every feature alike, which acts as a ridge penalty does.
+    input_noise: float = setting(0.0, least=0)
+    dropout: float = setting(0.4, least=0, below=1)
     window: int = setting(100, least=2)  # encoder frames of 20 ms, in training
     windows_a_frame: int = setting(4, least=1)  # how often an epoch sees each frame
-    correlation_weight: float = setting(2.0, least=0)  # against 1 for the squared error
+    correlation_weight: float = setting(8.0, least=0)  # against 1 for the squared error
     average: float = setting(0.995, least=0, below=1)  # decay of the weights' moving average
 
 

@@ -106,7 +106,7 @@ def group_size(sensors: int, config: RepairConfig) -> int:
         sum(network.encoder + network.decoder),
         sum(network.gru) + network.last_gru * sensors,
     )
-    floats = 2.5 * sensors * dense + 24 * recurrent
+    floats = 5 * sensors * dense + 50 * recurrent
     member_bytes = 4 * floats * config.train.batch_size * config.data.window
     memory = jax.local_devices()[0].memory_stats()
     fitting = 0.5 * memory["bytes_limit"] if memory else _CPU_BYTES

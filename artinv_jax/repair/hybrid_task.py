@@ -89,4 +89,6 @@ def task(config: RepairConfig) -> Task:
 
         return jax.lax.map(block, jnp.arange(VALIDATION_WINDOWS).reshape(-1, 32) * size).mean()
 
-    return Task(initialise, draw, loss, validate, tasks.adam(config.train))
+    return Task(
+        initialise, draw, loss, validate, tasks.adam(config.train, config.hybrid.steps_an_epoch)
+    )

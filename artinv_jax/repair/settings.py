@@ -62,5 +62,9 @@ class RepairConfig:
     def __post_init__(self) -> None:
         if not self.mask.n or len(set(self.mask.n)) < len(self.mask.n):
             raise ValueError("mask.n must list at least one number, and none twice")
+        if self.method == "autoencoder" and not self.train.max_steps:
+            raise ValueError("train.max_steps cannot be 0: epochs differ from speaker to speaker")
+        if self.method == "autoencoder" and self.train.cosine and not self.train.decay_steps:
+            raise ValueError("train.cosine needs train.decay_steps with this method")
         if not self.autoencoder.encoder:
             raise ValueError("autoencoder.encoder must list at least one width")

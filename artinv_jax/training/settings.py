@@ -17,7 +17,8 @@ class TrainConfig:
     patience: int = setting(0, least=0)  # epochs without a better validation score; 0 never stops
     learning_rate: float = setting(1e-3, least=1e-12)
     warmup_steps: int = setting(0, least=0)
-    decay_steps: int = setting(0, least=0)  # of a cosine down to 2%, where it stays; 0 is constant
+    cosine: bool = False  # the rate falls to 2%, and stays there
+    decay_steps: int = setting(0, least=0)  # of the cosine; 0 means all `epochs`
     weight_decay: float = setting(0.0, least=0)
     # Of the products in the network. "auto" is bfloat16 on an accelerator and float32 on a CPU.
     precision: str = setting("auto", choices=("auto", "float32", "bfloat16"))

@@ -53,13 +53,14 @@ class Record(NamedTuple):
     stopped: jax.Array
 
 
-def adam(config: TrainConfig) -> optax.GradientTransformation:
+def adam(config: TrainConfig, steps_an_epoch: int = 1) -> optax.GradientTransformation:
     """Adam with Keras's epsilon, on the config's schedule; only matrices decay."""
 
     def learning_rate(count: Any) -> jax.Array:
         rate = config.learning_rate * jnp.minimum(1, (count + 1) / (config.warmup_steps + 1))
-        if config.decay_steps:
-            rate *= optax.cosine_decay_schedule(1.0, config.decay_steps, alpha=0.02)(count)
+        if config.cosine:
+            steps = config.decay_steps or config.epochs * steps_an_epoch
+            rate *= optax.cosine_decay_schedule(1.0, steps, alpha=0.02)(count)
         return rate
 
     if not config.weight_decay:

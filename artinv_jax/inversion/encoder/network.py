@@ -22,8 +22,10 @@ class TemporalNetwork(nn.Module):
     ) -> jax.Array:
         """(batch, frames, features) to (batch, rows at 100 Hz, the heads' outputs side by side)."""
         config = self.config
-        input_key, stack_key = (None, None) if key is None else jax.random.split(key)
+        input_key, noise_key, stack_key = [None] * 3 if key is None else jax.random.split(key, 3)
         x = dropout(frames.astype(jnp.float32), config.input_dropout, input_key)
+        if config.input_noise:
+            x += config.input_noise * (dropout(jnp.ones_like(x), 0.5, noise_key) - 1)
         x = Dense(config.width, self.dtype, name="input")(x)
         x = DilatedStack(config.dilations, config.dropout, self.dtype, name="stack")(
             x, inside, stack_key

@@ -18,6 +18,7 @@ from artinv_jax.training import windows
 from artinv_jax.training.task import Members, Task, Tree
 
 _VALIDATION_BLOCK = 8
+_MIN_STEPS_AN_EPOCH = 100  # so that a few minutes of speech still get enough steps
 
 
 class Chunks(NamedTuple):
@@ -79,7 +80,8 @@ def build(datasets: Sequence[Dataset], config: InversionConfig) -> tuple[Task, M
     longest = int(np.diff(validation.ends, prepend=0).max())
     frames = np.bincount(train.corpus, np.diff(train.ends, prepend=0)).astype(int)
     # An item is a stretch of frames, about a random one of which a window is taken.
-    stride = max(1, temporal.window // temporal.windows_a_frame)
+    widest_stride = int(frames.sum()) // (batch_size * _MIN_STEPS_AN_EPOCH)
+    stride = max(1, min(temporal.window // temporal.windows_a_frame, widest_stride))
     sizes = np.maximum(frames // stride, 1).tolist()
 
     def initialise(key: jax.Array, data: Tree, _: Tree) -> Tree:
@@ -116,8 +118,7 @@ def build(datasets: Sequence[Dataset], config: InversionConfig) -> tuple[Task, M
         chunk = jnp.arange(len(chunks.ends)).repeat(ROWS_A_FRAME * longest)
         return 1 - heads.mean_ppmc(estimates, targets, chunk, chunks.corpus, len(sizes))
 
-    task = Task(
-        initialise, draw, loss, validate, heads.optimiser(tasks.adam(config.train), len(sizes))
-    )
-    members = Members(("inversion",), (sum(heads.steps_a_corpus(sizes, batch_size)),), ())
-    return task, members, {"train": train, "validation": validation}
+    epoch = sum(heads.steps_a_corpus(sizes, batch_size))
+    optimiser = heads.optimiser(tasks.adam(config.train, epoch), len(sizes))
+    task = Task(initialise, draw, loss, validate, optimiser)
+    return task, Members(("inversion",), (epoch,), ()), {"train": train, "validation": validation}

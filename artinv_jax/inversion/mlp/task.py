@@ -93,8 +93,7 @@ def build(datasets: Sequence[Dataset], config: InversionConfig) -> tuple[Task, M
             estimates, frames.targets, frames.utterance, frames.corpus, len(sizes)
         )
 
-    task = Task(initialise, draw, loss, validate, heads.optimiser(adam(config.train), len(sizes)))
-    members = Members(
-        ("inversion",), (sum(heads.steps_a_corpus(sizes, config.train.batch_size)),), ()
-    )
-    return task, members, {"train": train, "validation": validation}
+    epoch = sum(heads.steps_a_corpus(sizes, config.train.batch_size))
+    optimiser = heads.optimiser(adam(config.train, epoch), len(sizes))
+    task = Task(initialise, draw, loss, validate, optimiser)
+    return task, Members(("inversion",), (epoch,), ()), {"train": train, "validation": validation}
