@@ -42,11 +42,12 @@ def test_pellet_variables_on_circles():
     """A tongue of radius 15 whose centre lies 20 mm from the palate's: the gap is 40 - 35."""
     tongues = [circle(np.array([-50, 0, 50]), 15, circle(lean, 20)) for lean in (-10, 0, 20)]
     t2, t3, t4 = np.swapaxes(tongues, 0, 1)
-    made = recording(T1=circle(np.array([-50, -40, -20]), 33), T2=t2, T3=t3, T4=t4)
+    tip = circle(np.array([-50, -40, -20]), 33)
+    made = recording(T1=tip, T2=t2, T3=t3, T4=t4)
     (found,) = tract_variables([made], Anatomy(circle(np.linspace(-60, 60, 200), 40)))
     np.testing.assert_allclose(found["TTCD"], 7, atol=0.01)
     np.testing.assert_allclose(found["TBCD"], 5, atol=0.01)
-    np.testing.assert_allclose(found["TTCL"], 40 * np.radians([-10, 0, 20]), atol=0.01)
+    np.testing.assert_allclose(found["TTCL"], tip[1, 0] - tip[:, 0], atol=0.01)
     np.testing.assert_allclose(found["TBCL"], 40 * np.radians([-10, 0, 20]), atol=0.1)
 
 

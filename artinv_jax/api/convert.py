@@ -1,6 +1,5 @@
 """`artinv convert`."""
 
-import functools
 from pathlib import Path
 
 from artinv_jax import files, parallel, progress
@@ -9,7 +8,7 @@ from artinv_jax.corpora import catalogue, plain
 from artinv_jax.corpora.catalogue import Speaker, Utterance
 from artinv_jax.errors import InputError, collecting
 from artinv_jax.formats import audio, exports, sensor_csv
-from artinv_jax.records import Floats, Recording, Trajectories
+from artinv_jax.records import Recording, Trajectories
 from artinv_jax.results import Result, counted
 
 
@@ -51,18 +50,13 @@ def convert(
                 done = []
                 for each, track in tracks.items():
                     with collecting(failures):
-                        sound = functools.partial(_sound, each)
-                        export = exports.Export(each.path.stem, track, sound, each.phones)
+                        export = exports.Export(each.path.stem, track, each.audio, each.phones)
                         exporter.write(each.path, each.relative, export)
                         done += [] if each.path in paths else [each]
                 if done and format == "csv" and not tract_variables:
                     _write_companions(speaker, done, exporter.out, failures)
     summary = f"Converted {counted(exporter.count, 'recording')} into {out}, in millimetres."
     return Result(summary, written=exporter.out.written, failures=failures)
-
-
-def _sound(utterance: Utterance) -> tuple[Floats, float] | None:
-    return audio.read(utterance.audio) if utterance.audio else None
 
 
 def _sensors(speaker: Speaker, failures: list[InputError]) -> dict[Utterance, Trajectories]:

@@ -51,7 +51,7 @@ class Exporter:
             from artinv_jax.plots import trajectories  # matplotlib takes half a second to import
 
             png = trajectories.draw(
-                source.name, {"": track}, track.names, export.sound(), export.phones()
+                source.name, {"": track}, track.names, export.audio_file, export.phones()
             )
             self.out.write(relative.with_suffix(".png"), png, source)
         if options.phones:

@@ -1,6 +1,5 @@
 """`artinv invert`."""
 
-import functools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, overload
@@ -98,8 +97,7 @@ def invert(  # type: ignore[misc]
                 batch, estimate([samples for _, samples in batch]), strict=True
             ):
                 with collecting(failures):
-                    original = functools.partial(audio.read, sound.path)
-                    export = exports.Export(sound.path.stem, track, original, sound.phones)
+                    export = exports.Export(sound.path.stem, track, sound.path, sound.phones)
                     exporter.write(sound.path, sound.relative, export)
     unit = exporting.UNITS["mm" if speaker else "z"]
     summary = f"Inverted {counted(exporter.count, 'file')} into {out}. The values are {unit}."

@@ -93,8 +93,7 @@ class Ledger:
         curves = (
             overview.learning_curves({"the model": self.out.path / "training"}) if training else []
         )
-        with collecting([]):  # repair needs no palate
-            curves += overview.mouth(speaker)
+        curves += overview.mouth(speaker)
         chapters = [
             report.Chapter("Outcome", [*tables, *pictures]),
             report.Chapter("Training and data", [*training, *curves]),

@@ -7,7 +7,6 @@ import numpy as np
 
 from artinv_jax import metrics
 from artinv_jax.evaluation import inversion_tables
-from artinv_jax.formats import audio
 from artinv_jax.inversion.scoring import Score
 from artinv_jax.plots import charts, trajectories
 from artinv_jax.records import Trajectories
@@ -39,9 +38,7 @@ def _utterance(scores: Sequence[Score], row: int) -> bytes:
     lines = {"measured": _z_scored(truth, truth)}
     lines |= {score.output: _z_scored(score.estimates[row], truth) for score in scores}
     title = f"{example.speaker.name}: {example.utterance.path.stem}"
-    return trajectories.draw(
-        title, lines, variables, audio.read(example.audio), example.utterance.phones()
-    )
+    return trajectories.draw(title, lines, variables, example.audio, example.utterance.phones())
 
 
 def _z_scored(line: Trajectories, truth: Trajectories) -> Trajectories:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from artinv_jax import model_folder, parallel
 from artinv_jax.corpora.catalogue import Speaker, Utterance
+from artinv_jax.errors import InputError
 from artinv_jax.geometry.tract_variables import palate_of
 from artinv_jax.plots import charts, midsagittal
 from artinv_jax.results import Picture
@@ -32,9 +33,12 @@ def learning_curves(models: Mapping[str, Path]) -> list[Picture]:
 def mouth(speaker: Speaker) -> list[Picture]:
     some = speaker.utterances[:: 1 + len(speaker.utterances) // _MAX_RECORDINGS]
     recordings = [recording for _, recording in parallel.attempt_each(Utterance.read, some, [])]
+    try:
+        anatomy = speaker.anatomy()
+    except InputError:  # whatever needed the palate has said so
+        return []
     if not recordings:
         return []
-    anatomy = speaker.anatomy()
     kind = "palate, estimated from the tongue" if anatomy.palate is None else "palate, as traced"
     png = midsagittal.draw(speaker.name, recordings, palate_of(recordings, anatomy), kind)
     return [Picture("midsagittal", f"The sensors of {speaker.name}, seen from the side", png)]

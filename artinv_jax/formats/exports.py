@@ -3,6 +3,7 @@
 import dataclasses
 import io
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -20,7 +21,7 @@ class Export:
 
     stem: str
     track: Trajectories
-    sound: Callable[[], tuple[Floats, float] | None]
+    audio_file: Path | None
     phones: Callable[[], Sequence[Segment]]
 
 
@@ -47,7 +48,7 @@ def _htk(export: Export) -> bytes:
 
 def _mat(export: Export) -> bytes:
     """MVIEW's first sample is at time 0, and a sensor's columns are forwards, left and up."""
-    track, sound = export.track, export.sound()
+    track, sound = export.track, export.audio_file and audio.read(export.audio_file)
     values = _at(track, np.arange(round(track.times[-1] * track.rate) + 1) / track.rate)
     columns = dict(zip(track.names, values.T, strict=True))
     signals = {mview.AUDIO: mview.Signal(sound[1], sound[0][:, None])} if sound else {}

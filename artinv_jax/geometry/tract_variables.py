@@ -98,23 +98,19 @@ def _ema_tongue(sensors: dict[str, Floats], palate: Floats) -> dict[str, Floats]
 def _pellet_tongue(
     sensors: dict[str, Floats], palate: Floats, pharynx: Floats | None
 ) -> dict[str, Floats]:
-    centre, radius = palates.fit_circle(palate)
-
-    def location(points: Floats) -> Floats:
-        """The angle about the palate's centre, as a length along the palate."""
-        x, y = (points - centre).T
-        return radius * np.arctan2(-x, y)
-
     variables = {}
     if "T1" in sensors:
-        variables["TTCL"] = location(sensors["T1"])
-        variables["TTCD"] = palates.distance(sensors["T1"], palate)
+        # As in EMA. An angle about the palate's centre would mostly measure the tip's height, and
+        # so run against EMA's TTCL.
+        variables = _ema_tongue({"TT": sensors["T1"]}, palate)
     if {"T2", "T3", "T4"} <= sensors.keys():
         wall = (
             palate if pharynx is None else np.vstack([palate, pharynx[np.argsort(-pharynx[:, 1])]])
         )
         nearest = _nearest_on_arc(sensors["T2"], sensors["T3"], sensors["T4"], wall)
-        variables["TBCL"] = location(nearest)
+        centre, radius = palates.fit_circle(palate)
+        x, y = (nearest - centre).T
+        variables["TBCL"] = radius * np.arctan2(-x, y)  # an angle, as a length along the palate
         variables["TBCD"] = palates.distance(nearest, wall)
     return variables
 

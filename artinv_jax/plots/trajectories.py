@@ -1,23 +1,26 @@
 """Tract variables over time, under the spectrogram."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from artinv_jax.formats import audio
 from artinv_jax.plots import canvas
 from artinv_jax.records import Floats, Segment, Trajectories
 
 _STYLES = ("-", ":", "--", "-.")
 _MAX_COLUMNS = 3000  # of the spectrogram, however long the audio
 _MAX_LABELS = 150
+_AUDIO_RATE = 16000
 
 
 def draw(
     title: str,
     lines: Mapping[str, Trajectories],
     variables: Sequence[str],
-    sound: tuple[Floats, float] | None = None,
+    sound: Path | None = None,
     labels: Sequence[Segment] = (),
 ) -> bytes:
     """One panel a variable, with a line from each of `lines` that has it."""
@@ -28,7 +31,7 @@ def draw(
             :, 0
         ]
         if sound is not None:
-            _spectrogram(panels[0], *sound)
+            _spectrogram(panels[0], *audio.read(sound, _AUDIO_RATE))
         handles = {}
         for axes, variable in zip(panels[-len(variables) :], variables, strict=True):
             for index, (name, line) in enumerate(lines.items()):
@@ -67,4 +70,5 @@ def _spectrogram(axes: Axes, samples: Floats, rate: float) -> None:
     axes.imshow(
         level.T, "Greys", aspect="auto", origin="lower", extent=extent, vmin=level.max() - 55
     )
-    axes.set(ylabel="kHz", ylim=(0, min(8, rate / 2000)))
+    used = level.max(0) > level.max() - 55  # audio of a lower rate leaves the top empty
+    axes.set(ylabel="kHz", ylim=(0, rate / 2000 * (1 + np.flatnonzero(used)[-1]) / len(used)))

@@ -40,7 +40,7 @@ class Workdir:
             run = json.loads(file.read_bytes())
             version, _, _ = (run[key] for key in ("format_version", "settings", "data"))
         except (OSError, ValueError, KeyError, TypeError) as error:
-            raise UsageError(f"{file} is missing or damaged; choose another --workdir") from error
+            raise UsageError(f"{file} is missing or damaged; train in another folder") from error
         if version != FORMAT_VERSION:
             raise UsageError(f"{file} has format version {version}; upgrade artinv to resume it")
         return run
@@ -86,7 +86,7 @@ class Workdir:
             more = f"; and {len(changes) - 5} more" if len(changes) > 5 else ""
             raise UsageError(
                 f"{self.path} was started with {what}: {'; '.join(changes[:5])}{more}. "
-                "Undo that, or choose another --workdir"
+                "Undo that, or train in another folder"
             )
 
     def log(self, rows: list[dict[str, Any]]) -> None:
