@@ -167,9 +167,9 @@ def test_a_member_of_the_sweep_follows_the_course_it_would_alone(tmp_path):
 
 def test_a_larger_pool_starts_with_the_smaller_one():
     tracks = np.split(autoregression(2000).reshape(-1, 2, 1), 5)
-    source = pool.Source(tracks, linear.fit(tracks, 2, 100))
+    table = linear.fit(tracks, 2, 100)
     small, large = (
-        pool.make([source], frames, RepairConfig(), training=True) for frames in (1000, 3000)
+        pool.make(tracks, table, frames, RepairConfig(), training=True) for frames in (1000, 3000)
     )
     for part, whole in zip(small, large, strict=True):
         np.testing.assert_array_equal(part, whole[: len(part)])

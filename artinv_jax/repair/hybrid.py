@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from artinv_jax import compiler, metrics
+from artinv_jax import compiler
 from artinv_jax.dsp import batching, overlap
 from artinv_jax.records import Bools, Floats, runs
 from artinv_jax.repair import linear, trials
@@ -22,12 +22,7 @@ INTERVAL_90 = 1.645  # deviations on each side of the mean
 _CHUNK, _CHUNK_OVERLAP = 2048, 512  # frames
 _KNOTS_S = np.minimum(trials.GAP_SECONDS, 2.0)  # from here on, a gap is as good as endless
 _CALIBRATION_TRIALS = 700
-
-
-def context(track: Floats, config: HybridConfig, slot: int = 0, slots: int = 0) -> Floats:
-    """What holds for a whole track: its measured mean, which shows the sensors' slow drift."""
-    mean = np.nan_to_num(metrics.nanmean(track)).ravel() * 2 * config.recording_mean
-    return np.concatenate([mean, np.arange(slots) == slot], dtype=np.float32)
+_DOUBT_S = 12  # with this much validation data, the network gets half of the trust that it earns
 
 
 def estimate(
@@ -51,15 +46,10 @@ def estimate(
 
 
 @compiler.jit(static_argnums=0)
-def _correct(
-    config: HybridConfig, variables: Any, batch: jax.Array, frames: jax.Array
-) -> jax.Array:
-    """`batch` holds each sensor's filled coordinates, their context, then its freedom."""
-    filled, means = jnp.split(batch[..., :-1], 2, -1)
+def _correct(config: HybridConfig, variables: Any, batch: Any, frames: Any) -> jax.Array:
+    """`batch` holds each sensor's filled coordinates, then its freedom."""
     inside = jnp.arange(batch.shape[1]) < frames[:, None]
-    outputs: Any = Corrector(config).apply(
-        variables, filled, batch[..., -1], inside, means[:, 0].reshape(len(batch), -1)
-    )
+    outputs: Any = Corrector(config).apply(variables, batch[..., :-1], batch[..., -1], inside)
     return jnp.stack(outputs, 2)
 
 
@@ -72,10 +62,9 @@ def _estimate_chunks(
     gapped = [index for index, chunk in enumerate(chunks) if np.isnan(chunk).any()]
     inputs = []
     for chunk in (chunks[index] for index in gapped):
-        means = np.broadcast_to(context(chunk, config.hybrid).reshape(chunk.shape[1:]), chunk.shape)
         free = freedom(np.isnan(chunk[..., 0]), rate)[..., None]
         inputs.append(
-            np.concatenate([linear.fill(arrays["table"], chunk), means, free], -1, dtype=np.float32)
+            np.concatenate([linear.fill(arrays["table"], chunk), free], -1, dtype=np.float32)
         )
     network = functools.partial(_correct, config.hybrid, jax.device_put(arrays["network"]))
     outputs = batching.map_padded(network, inputs, [len(each) for each in inputs])
@@ -108,11 +97,13 @@ def calibrated(
     """A speaker's arrays, with two factors for each gap length, both fitted on `validation`.
 
     `trust` scales the correction to its least squared error, so that a network which has had too
-    little data gives way to the smoother. `spread` makes the 90% interval cover 90%.
+    little data gives way to the smoother. It is shrunk where the validation data is scant, since
+    that has also chosen the network. `spread` makes the 90% interval cover 90%.
     """
     ones = np.ones(len(_KNOTS_S))
     arrays = {"table": table, "network": network, "trust": ones, "spread": ones}
     trust, spread = ones.copy(), ones.copy()
+    doubt = 1 + _DOUBT_S * config.data.rate / sum(map(len, validation))
     for knot, seconds in enumerate(trials.GAP_SECONDS):
         tried = trials.single_gaps(validation, seconds, config.data.rate, _CALIBRATION_TRIALS)
         full = trials.run(functools.partial(estimate, arrays, config), tried)
@@ -124,6 +115,7 @@ def calibrated(
         trust[knot] = np.clip(
             np.sum(weight * offered * needed) / (np.sum(weight * offered**2) + 1e-12), 0, 1
         )
+        trust[knot] /= doubt
         error = np.abs(needed - trust[knot] * offered)
         spread[knot] = np.quantile(error / full.deviation, 0.9) / INTERVAL_90
     return arrays | {"trust": trust, "spread": spread}

@@ -38,7 +38,6 @@ class Corrector(nn.Module):
         filled: jax.Array,
         freedom: jax.Array,
         inside: jax.Array,
-        context: jax.Array,
         key: jax.Array | None = None,
     ) -> tuple[jax.Array, jax.Array]:
         """The correction and the log of the deviation, shaped like `filled`, in units of freedom.
@@ -47,7 +46,6 @@ class Corrector(nn.Module):
             filled: (batch, frames, sensors, coordinates) z-scores with the smoother's fill.
             freedom: (batch, frames, sensors).
             inside: (batch, frames), false for padding.
-            context: (batch, features) that hold for the whole recording.
             key: For dropout; none in use.
         """
         config = self.config
@@ -61,7 +59,6 @@ class Corrector(nn.Module):
             batch, (frames + spare) // config.patch, -1
         )
         x = Dense(config.width, self.dtype, name="patches")(patches)
-        x += Dense(config.width, zero=True, name="context")(context)[:, None]
         stack = DilatedStack(config.dilations, config.dropout, self.dtype, name="stack")
         x = stack(x, inside[:, :: config.patch], key)
         outputs = Dense(

@@ -23,7 +23,6 @@ class Batch(NamedTuple):
     residual: jax.Array
     freedom: jax.Array
     inside: jax.Array
-    context: jax.Array
     weight: jax.Array  # (batch, 1, sensors, coordinates), of each coordinate's squared error
 
 
@@ -34,11 +33,11 @@ def frames_in_use(step: Tree, config: RepairConfig) -> Tree:
 
 
 def _windows(pool: Pool, centres: jax.Array, weight: jax.Array, size: int) -> Batch:
-    example, rows, inside = windows.around(centres, pool.ends, size)
+    _, rows, inside = windows.around(centres, pool.ends, size)
     filled, residual, freedom = (array[rows].astype(jnp.float32) for array in pool[:3])
     residual = jnp.where(inside[..., None, None], residual, jnp.nan)
     weight = jnp.broadcast_to(weight, (len(centres), 1, *weight.shape))
-    return Batch(filled, residual, freedom, inside, pool.context[example], weight)
+    return Batch(filled, residual, freedom, inside, weight)
 
 
 @functools.cache  # one object, so that speakers of one shape share its compilation
@@ -49,7 +48,7 @@ def task(config: RepairConfig) -> Task:
 
     def errors(variables: Tree, batch: Batch, key: jax.Array | None) -> tuple[jax.Array, jax.Array]:
         """The mean squared error, and the deviation's negative log likelihood."""
-        inputs = (batch.filled, batch.freedom, batch.inside, batch.context)
+        inputs = (batch.filled, batch.freedom, batch.inside)
         outputs: Tree = network.apply(variables, *inputs, key)
         correction, log_deviation = outputs
         known = ~jnp.isnan(batch.residual)
@@ -64,7 +63,7 @@ def task(config: RepairConfig) -> Task:
 
     def initialise(key: jax.Array, data: Tree, _: Tree) -> Tree:
         batch = _windows(data["train"], jnp.zeros(1, int), data["weight"], size)
-        variables = network.init(key, batch.filled, batch.freedom, batch.inside, batch.context)
+        variables = network.init(key, batch.filled, batch.freedom, batch.inside)
         return tasks.with_average(variables)
 
     def draw(key: jax.Array, step: jax.Array, data: Tree, _: Tree) -> Batch:

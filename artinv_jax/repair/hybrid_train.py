@@ -1,10 +1,10 @@
 """Training the default method: a smoother a speaker, then a network, then calibration."""
 
-import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
+from artinv_jax.records import Floats
 from artinv_jax.repair import hybrid, hybrid_task, linear, pool
 from artinv_jax.repair.dataset import Dataset, TooLittleData
 from artinv_jax.repair.model import SpeakerModel
@@ -30,62 +30,38 @@ def check(dataset: Dataset, config: RepairConfig) -> None:
 def train(
     datasets: Sequence[Dataset], config: RepairConfig, workdir: Workdir
 ) -> list[SpeakerModel]:
-    groups = list(_groups(datasets, config.hybrid.speakers_a_network))
-    return [
-        speaker
-        for number, group in enumerate(groups)
-        for speaker in _train_group(group, config, workdir, (number, len(groups)))
-    ]
-
-
-def _groups(datasets: Sequence[Dataset], size: int) -> Iterator[list[Dataset]]:
-    def layout(dataset: Dataset) -> tuple[object, ...]:
-        return dataset.space.sensors, dataset.space.mean.shape
-
-    for _, alike in itertools.groupby(sorted(datasets, key=layout), layout):
-        while group := list(itertools.islice(alike, size)):
-            yield group
-
-
-def _train_group(
-    group: Sequence[Dataset], config: RepairConfig, workdir: Workdir, place: tuple[int, int]
-) -> list[SpeakerModel]:
-    tables = [linear.fit(each.train, config.hybrid.order, config.data.rate) for each in group]
-    trained = loop.train(
-        hybrid_task.task(config),
-        Members(("+".join(each.name for each in group),), (config.hybrid.steps_an_epoch,), ()),
-        _data(group, tables, config),
-        config.train,
-        workdir,
-        *place,
-    )
+    """One network a speaker: sharing one among three real speakers did no better."""
     speakers = []
-    for slot, (each, table) in enumerate(zip(group, tables, strict=True)):
-        network = _for_speaker(averaged(trained.member(0)), slot, len(group))
-        arrays = hybrid.calibrated(table, network, each.space, each.validation, config)
+    for number, each in enumerate(datasets):
+        table = linear.fit(each.train, config.hybrid.order, config.data.rate)
+        members = Members((each.name,), (config.hybrid.steps_an_epoch,), ())
+        trained = loop.train(
+            hybrid_task.task(config),
+            members,
+            _data(each, table, config),
+            config.train,
+            workdir,
+            number,
+            len(datasets),
+        )
+        arrays = hybrid.calibrated(
+            table, averaged(trained.member(0)), each.space, each.validation, config
+        )
         notes = {"best step": int(trained.steps[0]), "validation loss": float(trained.scores[0])}
         speakers.append(SpeakerModel(each.name, each.space, arrays, notes))
     return speakers
 
 
-def _data(group: Sequence[Dataset], tables: Sequence[np.ndarray], config: RepairConfig) -> Tree:
-    def made(split: str, frames: int) -> pool.Pool:
-        sources = [pool.Source(getattr(d, split), t) for d, t in zip(group, tables, strict=True)]
-        return pool.make(sources, frames, config, training=split == "train")
-
+def _data(dataset: Dataset, table: Floats, config: RepairConfig) -> Tree:
     last_step = config.train.step_limit(config.hybrid.steps_an_epoch)
+    train_frames = int(hybrid_task.frames_in_use(last_step, config))
+    validation_frames = hybrid_task.VALIDATION_WINDOWS * config.data.window
     # Between equal weights, which suit PPMC, and the variances, which suit RMSE in mm.
-    scale = np.mean([each.space.scale for each in group], 0, dtype=np.float32)
+    weight = dataset.space.scale / dataset.space.scale.mean()
     return {
-        "train": made("train", int(hybrid_task.frames_in_use(last_step, config))),
-        "validation": made("validation", hybrid_task.VALIDATION_WINDOWS * config.data.window),
-        "weight": scale / scale.mean(),
+        "train": pool.make(dataset.train, table, train_frames, config, training=True),
+        "validation": pool.make(
+            dataset.validation, table, validation_frames, config, training=False
+        ),
+        "weight": weight.astype(np.float32),
     }
-
-
-def _for_speaker(variables: Tree, slot: int, slots: int) -> Tree:
-    """The network with this speaker's embedding folded into a bias."""
-    layer = variables["params"]["context"]
-    kernel, embeddings = layer["kernel"][:-slots], layer["kernel"][-slots:]
-    context = {"kernel": kernel, "bias": layer["bias"] + embeddings[slot]}
-    return {"params": variables["params"] | {"context": context}}

@@ -12,7 +12,7 @@ import numpy as np
 from artinv_jax import parallel
 from artinv_jax.dsp.resample import resample
 from artinv_jax.records import Bools, Floats
-from artinv_jax.repair import hybrid, linear, trials
+from artinv_jax.repair import linear, trials
 from artinv_jax.repair.hybrid_network import freedom
 from artinv_jax.repair.settings import RepairConfig
 from artinv_jax.training.task import Tree
@@ -28,48 +28,36 @@ class Pool(NamedTuple):
     residual: Tree  # the same shape: the truth less `filled` in the made-up gaps, else NaN
     freedom: Tree  # (frames, sensors)
     ends: Tree  # (examples,) the frame after each
-    context: Tree  # (examples, features)
 
 
-class Source(NamedTuple):
-    """One speaker of those who share a network."""
-
-    tracks: Sequence[Floats]
-    table: Floats
-
-
-def make(sources: Sequence[Source], frames: int, config: RepairConfig, *, training: bool) -> Pool:
+def make(
+    tracks: Sequence[Floats], table: Floats, frames: int, config: RepairConfig, *, training: bool
+) -> Pool:
     """At least `frames` of examples. A larger pool starts with the smaller one."""
-    pieces = [
-        (slot, piece)
-        for slot, source in enumerate(sources)
-        for piece in trials.pieces(source.tracks, config.data.rate)
-    ]
-    seed = config.train.seed if training else 0
+    rate, seed = config.data.rate, config.train.seed if training else 0
+    pieces = trials.pieces(tracks, rate)
 
-    def plan() -> Iterator[tuple[int, int, Floats]]:
-        numbers = itertools.count()
+    def shuffled_copies() -> Iterator[Floats]:
         for copy in itertools.count():
-            for index in np.random.default_rng([seed, 0, copy]).permutation(len(pieces)):
-                slot, piece = pieces[index]
-                yield next(numbers), slot, piece
+            yield from (
+                pieces[n] for n in np.random.default_rng([seed, 0, copy]).permutation(len(pieces))
+            )
 
-    def example(job: tuple[int, int, Floats]) -> Pool:
-        number, slot, truth = job
+    def example(job: tuple[int, Floats]) -> Pool:
+        number, truth = job
         rng = np.random.default_rng([seed, 1 + training, number])
         if training:
             truth = _warped(truth, np.exp(rng.uniform(-1, 1) * config.hybrid.time_warp))
-        hidden = _made_up_gaps(rng, len(truth), truth.shape[1], config.data.rate)
+        hidden = _made_up_gaps(rng, len(truth), truth.shape[1], rate)
         masked = np.where(hidden[..., None], np.nan, truth)
-        filled = linear.fill(sources[slot].table, masked)
+        filled = linear.fill(table, masked)
         residual = np.where(hidden[..., None], truth - filled, np.nan)
-        free = freedom(np.isnan(masked[..., 0]), config.data.rate)
+        free = freedom(np.isnan(masked[..., 0]), rate)
         filled, residual, free = (array.astype(np.float16) for array in (filled, residual, free))
-        context = hybrid.context(masked, config.hybrid, slot, len(sources))
-        return Pool(filled, residual, free, np.array([len(truth)]), context[None])
+        return Pool(filled, residual, free, np.array([len(truth)]))
 
     examples, total = [], 0
-    for _, made in parallel.attempt_each(example, plan(), []):
+    for _, made in parallel.attempt_each(example, enumerate(shuffled_copies()), []):
         examples.append(made)
         total += len(made.filled)
         if total >= frames:

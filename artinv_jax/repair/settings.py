@@ -46,8 +46,6 @@ class HybridConfig:
     offset_noise: float = setting(0.05, least=0)  # in each sensor's standard deviations
     gain_noise: float = setting(0.1, least=0)  # of the logarithm of all movements' size
     steps_an_epoch: int = setting(250, least=1)
-    speakers_a_network: int = setting(1, least=1)
-    recording_mean: bool = True
 
 
 @dataclasses.dataclass(frozen=True)
