@@ -90,6 +90,12 @@ class OutputFolder:
             raise OutputError(f"cannot write in {path}: {error.strerror}") from error
         return cls(Path(path), frozenset(source.resolve() for source in inputs))
 
+    def check_unclaimed(self, relative: Path, content: bytes | None, source: Path) -> None:
+        """For a file that speaks for a whole folder: one that says otherwise is someone else's."""
+        target = self.path / relative
+        if target.exists() and target.read_bytes() != content:
+            raise InputError(source, f"{target} belongs to other data; change --out, or delete it")
+
     def write(self, relative: Path | str, content: bytes, source: Path | None = None) -> Path:
         target = self.path / relative
         source = source or target

@@ -24,7 +24,7 @@ ONLY = flags.DEFINE_string("only", "", "Time only the rows that match this.")
 def rows(scratch: Path) -> Iterator[tuple[str, list[object]]]:
     sample, xrmb = inputs.SAMPLE, inputs.xrmb_tree(scratch / "xrmb")
     out = f"--out={scratch / 'out'}"
-    mlp, repair = (f"--model={scratch / name}" for name in ("mlp", "repair_xrmb"))
+    mlp = f"--model={scratch / 'mlp'}"
 
     def training(task: str, data: Path, name: str, preset: str, *settings: str) -> list[object]:
         changes = [f"--set={setting}" for setting in settings]
@@ -84,23 +84,24 @@ def rows(scratch: Path) -> Iterator[tuple[str, list[object]]]:
     for size, path in (("sample", sample), ("XRMB", xrmb)):
         yield f"evaluate, inversion, {size}", ["evaluate", mlp, f"--data={path}", out]
 
-    for name, preset, extra in (
-        ("paper", "repair_paper", ["mask.n=[3]"]),
-        ("default", "repair", []),
-    ):
-        for size, path in (("one speaker", sample / "sim1"), ("XRMB", xrmb)):
-            folder = f"{preset}_{path.name}"
-            yield (
-                f"train_repair, {name}, 2 steps, {size}",
-                training("repair", path, folder, preset, "train.max_steps=2", *extra),
-            )
-    yield "repair, default, one file", ["repair", one, out, repair]
-    yield "repair, default, XRMB", ["repair", xrmb, out, repair]
+    trainings = [
+        ("paper", "repair_paper", "one small speaker", sample / "sim1"),
+        ("paper", "repair_paper", "XRMB", xrmb),
+        ("default", "repair", "one small speaker", sample / "sim1"),
+        ("default", "repair", "one XRMB speaker", xrmb / "JW11"),
+    ]
+    for name, preset, size, path in trainings:
+        arguments = training(
+            "repair", path, f"{preset}_{path.name}", preset, "train.max_steps=2", "mask.n=[3]"
+        )
+        yield f"train_repair, {name}, 2 steps, {size}", arguments
+    # The simulated speakers are alike enough for one model to serve them all.
+    default = [f"--model={scratch / 'repair_JW11'}", "--speaker=JW11"]
+    yield "repair, default, one file", ["repair", one, out, *default]
+    yield "repair, default, XRMB", ["repair", xrmb, out, *default]
     yield "repair, paper, XRMB", ["repair", xrmb, out, f"--model={scratch / 'repair_paper_xrmb'}"]
-    yield (
-        "evaluate, repair, one speaker",
-        ["evaluate", f"--model={scratch / 'repair_sim1'}", f"--data={sample / 'sim1'}", out],
-    )
+    small = [f"--model={scratch / 'repair_sim1'}", f"--data={sample / 'sim1'}"]
+    yield "evaluate, repair, one small speaker", ["evaluate", *small, out]
 
 
 def main(_: list[str]) -> None:

@@ -104,7 +104,7 @@ def test_the_manuals_python_examples_run(mlp_workdir, hybrid_workdir, tmp_path, 
 def test_imports_run_one_way_and_every_package_ships():
     level = {name: number for number, layer in enumerate(LAYERS) for name in layer.split()}
     for file in PACKAGE.rglob("*.py"):
-        own = file.relative_toPACKAGE.parts[0].removesuffix(".py")
+        own = file.relative_to(PACKAGE).parts[0].removesuffix(".py")
         source = file.read_text()
         imported = re.findall(r"from artinv_jax\.(\w+)", source)
         imported += re.findall(

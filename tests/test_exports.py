@@ -98,6 +98,23 @@ def test_a_converted_corpus_is_a_plain_one_with_the_same_variables(tmp_path):
         np.testing.assert_allclose(other, first, atol=1e-3)
 
 
+def test_a_converted_corpus_is_safe_from_other_results(mlp_workdir, tmp_path):
+    corpus = tmp_path / "corpus"
+    artinv_jax.convert(layouts.SAMPLE / "sim1", corpus)
+    before = {path: path.read_bytes() for path in corpus.iterdir()}
+    assert len(artinv_jax.invert(corpus, corpus, mlp_workdir).failures) == 24
+    assert "other data" in artinv_jax.convert(layouts.SAMPLE / "sim2", corpus).failures[0].cause
+    assert not artinv_jax.convert(layouts.SAMPLE / "sim1", corpus).failures
+    assert {path: path.read_bytes() for path in corpus.iterdir()} == before
+
+
+def test_results_inside_a_corpus_are_not_taken_for_data(tmp_path):
+    folder = layouts.copy_speaker(tmp_path)
+    artinv_jax.convert(folder, folder / "check", tract_variables=True)
+    result = artinv_jax.inspect(folder)
+    assert not result.failures and result.table("contents").rows[0][1:3] == (1, 24)
+
+
 def test_a_full_disk_leaves_the_old_file_and_no_half_one(tmp_path, monkeypatch):
     def fill_up(path, content):
         path.write_text("half")

@@ -221,7 +221,7 @@ def test_labels(tmp_path):
     expected = [Segment(0, 0.25, "sil"), Segment(0.25, 0.5, "a")]
     for content in [
         "0 0.25 sil\n0.25 0.5 a\n",
-        "0 2500000 sil\r\n2500000 5000000 a\r\n",
+        "0 2500000 sil\r\n2500000 5000000 a -55.1 word\r\n",
         "nfields 1\n#\n 0.25 26 sil\n 0.5 26 a\n",
     ]:
         (tmp_path / "a.lab").write_text(content)

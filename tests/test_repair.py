@@ -131,7 +131,7 @@ def test_a_folder_with_its_list_report_and_failures(hybrid_workdir, tmp_path):
         ["sim1/=<b>.csv", "TT", "1.0", "1.2", "missing", "filled"],
     ]
     assert [row[5:7] for row in rows[2:]] == [["left", "the model does not know this speaker"]] * 2
-    for name in ("stranger/a.csv", "sim1/sim1_001.csv"):
+    for name in ("stranger/a.csv", "sim1/sim1_001.csv", "sim1/palate.csv", "sim1/splits.csv"):
         assert (tmp_path / "out" / name).read_bytes() == (tmp_path / "in" / name).read_bytes()
     assert [row[:2] for row in result.table("recordings").rows] == [
         ("clean", 24),

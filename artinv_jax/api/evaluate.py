@@ -51,6 +51,7 @@ def evaluate(
     chapters.insert(-1, report.Chapter("Training and data", pictures))
     failures = list({str(error): error for error in failures}.values())  # once, not once a model
     lead = f"Models: {', '.join(models)}.\nData: {', '.join(corpus.name for corpus in corpora)}."
+    lead += "\nTables and figures are numbered as in the paper that the task comes from."
     report.write_parts(folder, chapters)
     report.write_page(folder, f"Evaluation of {task}", lead, chapters, failures)
     # The last chapter holds the long lists, which belong in files and not on a terminal.

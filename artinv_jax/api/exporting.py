@@ -12,8 +12,8 @@ from artinv_jax import files, metrics
 from artinv_jax.corpora import catalogue, plain
 from artinv_jax.errors import InputError, UsageError
 from artinv_jax.formats import exports, text
+from artinv_jax.records import TRACT_VARIABLES
 
-UNITS_FILE = "units.json"
 UNITS = {"mm": "millimetres", "z": "standard deviations about the speaker's mean"}
 
 
@@ -41,7 +41,7 @@ class Exporter:
     def write(self, source: Path, relative: Path, export: exports.Export) -> None:
         options, track = self.options, export.track
         name = relative.with_suffix(f".{options.format}")
-        self._protect(source, name)
+        self._protect(source, name, are_variables=set(track.names) <= set(TRACT_VARIABLES))
         if options.velocities:
             export = dataclasses.replace(export, track=track.with_velocities())
         self.out.write(name, exports.ENCODERS[options.format](export), source)
@@ -57,13 +57,14 @@ class Exporter:
         if options.phones:
             self.phone_rows += _phone_means(source, relative, export)
 
-    def _protect(self, source: Path, name: Path) -> None:
+    def _protect(self, source: Path, name: Path, *, are_variables: bool) -> None:
         """Sensors lie beside audio under the very name that its result would take."""
-        target = self.out.path / name
-        if target.exists() and name.as_posix() not in self.units:
-            beside = target.parent.resolve() == source.parent.resolve()
-            if beside or _is_recording(target):
-                raise InputError(source, f"its result would replace {target}; change --out")
+        target, is_ours = self.out.path / name, name.as_posix() in self.units
+        if not target.exists() or (is_ours and not are_variables):
+            return
+        is_beside = target.parent.resolve() == source.parent.resolve()
+        if (is_beside and not is_ours) or _holds_sensors(target):
+            raise InputError(source, f"its result would replace {target}; change --out")
 
 
 @contextlib.contextmanager
@@ -71,20 +72,20 @@ def exporting(out: files.PathLike, inputs: Iterable[Path], options: Options) -> 
     folder = files.OutputFolder.at(out, inputs)
     units = {}
     with contextlib.suppress(OSError, ValueError, TypeError):
-        units = dict(json.loads((folder.path / UNITS_FILE).read_bytes()))
+        units = dict(json.loads((folder.path / plain.UNITS).read_bytes()))
     exporter = Exporter(folder, options, units)
     try:
         yield exporter
     finally:
         if exporter.count:
-            files.write_bytes(folder.path / UNITS_FILE, json.dumps(units, indent=1).encode())
+            files.write_bytes(folder.path / plain.UNITS, json.dumps(units, indent=1).encode())
     if rows := exporter.phone_rows:
         header = list(dict.fromkeys(key for row in rows for key in row))
         cells = ([row.get(key, "") for key in header] for row in rows)
         folder.write(plain.PHONES, text.encode_rows([header, *cells]))
 
 
-def _is_recording(path: Path) -> bool:
+def _holds_sensors(path: Path) -> bool:
     with contextlib.suppress(InputError):
         if recipe := catalogue.recipe_for(path):
             return bool(recipe.read(path))

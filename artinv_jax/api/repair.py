@@ -1,5 +1,6 @@
 """`artinv repair`."""
 
+import logging
 from pathlib import Path
 from typing import Any, overload
 
@@ -7,10 +8,10 @@ import numpy as np
 
 from artinv_jax import config as configs
 from artinv_jax import files, mistracks, progress
-from artinv_jax.api.repair_files import Ledger, repair_speaker
+from artinv_jax.api.repair_files import Ledger, copy_side_files, repair_speaker
 from artinv_jax.corpora import catalogue
 from artinv_jax.corpora.catalogue import Corpus, Speaker
-from artinv_jax.errors import InputError, UsageError
+from artinv_jax.errors import InputError, UsageError, collecting
 from artinv_jax.records import Floats, Recording, validated
 from artinv_jax.repair import fill
 from artinv_jax.repair import model as models
@@ -18,6 +19,8 @@ from artinv_jax.repair.fill import Repaired
 from artinv_jax.repair.model import RepairModel
 from artinv_jax.repair.settings import RepairConfig
 from artinv_jax.results import Result, Table
+
+logger = logging.getLogger(__name__)
 
 _Model = files.PathLike | RepairModel | None
 
@@ -49,7 +52,8 @@ def repair(  # type: ignore[misc]
         model: A workdir, a model folder or a loaded model. Without one, a model is first trained
             on the inputs, in `out`/training.
         sample_rate: Of an array, in Hz.
-        speaker: Whose model to use; by default each file's own speaker's, or the only one.
+        speaker: Whose model to use; by default each file's own. An array needs it only if the
+            model has several.
         detect: Whether to look for mistracks that carry no flag. By default yes, except with the
             paper's method.
         plot: Also draw each repaired file.
@@ -61,6 +65,8 @@ def repair(  # type: ignore[misc]
     """
     if model is not None and (config or overrides):
         raise UsageError("--config and --set are for training, and do not go with --model")
+    if model is None and speaker:
+        raise UsageError("--speaker chooses among the speakers of a --model")
     loaded = model if model is None or isinstance(model, RepairModel) else models.load(model)
     if loaded and speaker and not loaded.speaker(speaker):
         known = ", ".join(each.name for each in loaded.speakers)
@@ -71,7 +77,9 @@ def repair(  # type: ignore[misc]
         raise UsageError("give out, the folder for the repaired files")
 
     failures: list[InputError] = []
-    speakers = catalogue.find_speakers(files.existing_paths(inputs), failures, skip=Path(out))
+    speakers = catalogue.find_speakers(
+        paths := files.existing_paths(inputs), failures, skip=Path(out)
+    )
     folder = files.OutputFolder.at(out, (path for each in speakers for path in each.files))
     for utterance in (utterance for each in speakers for utterance in each.utterances):
         if (folder.path / utterance.relative).resolve() in folder.inputs:
@@ -86,6 +94,13 @@ def repair(  # type: ignore[misc]
     for each in progress.over(speakers, "repairing", "speaker"):
         own = loaded.speaker(speaker or each.name)
         repair_speaker(each, own, loaded.config, _detects(loaded, detect), ledger, failures)
+        if own is None:
+            logger.warning(
+                "the model does not know %s, whose gaps are left; see --speaker", each.name
+            )
+        if each.utterances[0].path not in paths:
+            with collecting(failures):
+                copy_side_files(each, folder)
     return ledger.close(speakers[0], tables, failures)
 
 

@@ -2,7 +2,9 @@
 
 import dataclasses
 import io
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +12,7 @@ import numpy as np
 from artinv_jax import files, mistracks, parallel, report
 from artinv_jax.corpora import plain
 from artinv_jax.corpora.catalogue import Speaker, Utterance
+from artinv_jax.corpora.recipe import find_file
 from artinv_jax.errors import InputError, collecting
 from artinv_jax.evaluation import overview
 from artinv_jax.formats import text
@@ -137,3 +140,17 @@ def repair_speaker(
     for outcome in map(_Outcome, before, recordings, repaired):
         with collecting(failures):
             ledger.add(outcome, encode(outcome))
+
+
+def copy_side_files(speaker: Speaker, out: files.OutputFolder) -> None:
+    """Without its palate, settings and splits, a repaired corpus would be another one."""
+    first = speaker.utterances[0]
+    root = Path(os.path.abspath(first.path)).parents[len(first.relative.parts) - 1]
+    splits = find_file(plain.SPLITS, first.path.parent, first.path.absolute().parent.parent)
+    for path in (
+        Path(os.path.abspath(file)) for file in filter(None, [*speaker.side_files, splits])
+    ):
+        if path.is_relative_to(root):
+            content = files.read_bytes(path)
+            out.check_unclaimed(path.relative_to(root), content, path)
+            out.write(path.relative_to(root), content, path)

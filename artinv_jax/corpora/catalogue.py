@@ -96,6 +96,8 @@ class Speaker:
             raise InputError(
                 self.utterances[0].path.parent if len(recordings) > 1 else used[0].path, objection
             )
+        if not detect:
+            _warn_of_mistracks(recordings, wanted)
         is_speech = [each.split != "unused" for each in recordings]
         tracks = tract_variables(
             mistracks.screened(list(recordings.values()), detect=detect), self.anatomy(), is_speech
@@ -106,6 +108,20 @@ class Speaker:
                 "its sensors yield no tract variable; name them UL, LL, JAW, TT, TM and TB",
             )
         return {each: t for each, t in zip(recordings, tracks, strict=True) if each.path in wanted}
+
+
+def _warn_of_mistracks(recordings: dict[Utterance, Recording], wanted: set[Path]) -> None:
+    found = zip(recordings, mistracks.causes(list(recordings.values())), strict=True)
+    if suspect := [
+        each.path
+        for each, codes in found
+        if each.path in wanted and codes.max() > mistracks.MISSING
+    ]:
+        logger.warning(
+            "mistracks without a flag are in %d of the recordings, such as %s; repair them first",
+            len(suspect),
+            suspect[0],
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -123,6 +139,17 @@ def _is_listed(path: Path) -> bool:
     return recipe is not None and not recipe.is_ignored(path)
 
 
+def _less_own_outputs(found: list[Path], root: Path) -> list[Path]:
+    """Results that were written into a corpus would count its speakers twice."""
+    outputs = {path.parent for path in found if path.name in (plain.UNITS, plain.REPAIRS)} - {root}
+    rest = [path for path in found if outputs.isdisjoint(path.parents)] if outputs else found
+    if not any(map(_is_listed, rest)):
+        return found
+    for folder in sorted(outputs):
+        logger.warning("%s holds artinv's own results, and is left out; name it to use it", folder)
+    return rest
+
+
 def find_speakers(
     paths: Sequence[Path], failures: list[InputError], skip: Path | None = None
 ) -> list[Speaker]:
@@ -132,7 +159,7 @@ def find_speakers(
     listed_folders = set()
     for given in paths:
         if given.is_dir():
-            found = list(files.walk(given, skip))
+            found = _less_own_outputs(list(files.walk(given, skip)), given)
             inside = {path: path.relative_to(given) for path in found if _is_listed(path)}
             if not inside:
                 failures.append(InputError(given, f"holds no recordings ({READABLE})"))

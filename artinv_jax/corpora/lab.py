@@ -2,6 +2,8 @@
 
 import contextlib
 import functools
+import itertools
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
@@ -18,6 +20,8 @@ from artinv_jax.formats import sensor_csv
 from artinv_jax.geometry import head
 from artinv_jax.geometry.tract_variables import Anatomy
 from artinv_jax.records import Floats, Recording, runs, validated
+
+logger = logging.getLogger(__name__)
 
 _STILL_MM = 1.0  # RMS, of a reference sensor that needs no correction
 _RIGID_MM = 2.0  # RMS left after alignment; more means that a reference has come loose
@@ -106,6 +110,9 @@ class Lab(Recipe):
             present = ", ".join(stored.sensors)
             cause = f"has none of the channels under [sensors] in {lab.file}; it has {present}"
             raise InputError(path, cause)
+        measured = stored.select(list(lab.sensors.values())).missing.mean(0) < 1
+        for name in itertools.compress(lab.sensors, ~measured):
+            _warn_once(lab.file, path.parent, name, lab.sensors[name])
         return channels
 
     def _pose(self, lab: LabSettings, stored: Recording, path: Path) -> head.Pose:
@@ -157,6 +164,13 @@ class Lab(Recipe):
                 "and set head_corrected = true",
             )
         return fixed
+
+
+@functools.cache
+def _warn_once(settings: Path, folder: Path, sensor: str, channel: str) -> None:
+    logger.warning(
+        "%s: %s is channel %s, which recordings in %s lack", settings, sensor, channel, folder
+    )
 
 
 def _quietly(path: Path) -> LabSettings | None:

@@ -3,6 +3,7 @@
 import dataclasses
 import fnmatch
 import functools
+import os
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -59,7 +60,7 @@ class LabSettings:
 
 
 def find(recording: Path) -> Path | None:
-    folders = recording.absolute().parents[:_LEVELS_UP]
+    folders = Path(os.path.abspath(recording)).parents[:_LEVELS_UP]
     return next((folder / NAME for folder in folders if (folder / NAME).is_file()), None)
 
 

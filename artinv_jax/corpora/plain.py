@@ -15,7 +15,8 @@ from artinv_jax.records import Recording
 logger = logging.getLogger(__name__)
 
 PALATE, SPLITS = "palate.csv", "splits.csv"
-REPAIRS, PHONES = "repairs.csv", "phones.csv"  # artinv's own lists, which are no recordings
+# artinv's own lists, which are no recordings.
+REPAIRS, PHONES, UNITS = "repairs.csv", "phones.csv", "units.json"
 
 
 class Plain(Recipe):

@@ -1,6 +1,7 @@
 """What a corpus must tell artinv about itself. The defaults suit a folder a speaker."""
 
 import abc
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -35,8 +36,7 @@ class Recipe(abc.ABC):
 
     def speaker(self, path: Path) -> Path:
         """The speaker's identity; its last part is the name."""
-        folder = path.absolute().parent
-        folder = folder.resolve() if folder.name == ".." else folder
+        folder = Path(os.path.abspath(path)).parent
         return folder.parent if folder.name.lower() in _KIND_FOLDERS else folder
 
     def splits(self, paths: Sequence[Path]) -> list[str]:

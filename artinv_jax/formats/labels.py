@@ -33,7 +33,8 @@ def _parse_lab(content: str) -> list[Segment]:
         row = re.fullmatch(r"(\d+(?:,\d+)?)\s+(\d+(?:,\d+)?)\s+(.*)", line.strip())
         if row := row or _LAB_ROW.fullmatch(line.strip()):
             start, end = (float(cell.replace(",", ".")) for cell in row.groups()[:2])
-            segments.append(Segment(start, end, (row[3] or "").strip(' ",;')))
+            label = re.sub(r"\s+-?\d+\.\d+(\s.*)?$", "", row[3] or "")  # HTK may add a score
+            segments.append(Segment(start, end, label.strip(' ",;')))
         elif segments and line.strip(" \t,;\x1a") and not line.startswith("#"):
             raise ValueError(f"line {number} is not `start end label`")
     if not segments:

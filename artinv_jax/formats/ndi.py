@@ -81,7 +81,7 @@ def rewrite(path: Path, changes: Recording) -> bytes:
     cells: dict[int, dict[int, str]] = {}
     for row, sensor, axis in np.argwhere(~np.isnan(changes.positions)).tolist():
         channel, own = channels[changes.sensors[sensor]], cells.setdefault(row, {})
-        own[channel.x + axis] = f"{changes.positions[row, sensor, axis]:.3f}"
+        own[channel.x + axis] = f"{changes.positions[row, sensor, axis]:.6f}"
         if channel.state is not None:
             own[channel.state] = "OK"
     return table.with_cells(cells)
