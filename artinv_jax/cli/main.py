@@ -1,5 +1,6 @@
 """Parses a command line, runs its function and turns the outcome into an exit status."""
 
+import contextlib
 import difflib
 import logging
 import signal
@@ -58,7 +59,8 @@ def main(arguments: Sequence[str], *, tune_process: bool = False) -> int:
     except OSError as error:
         print(f"artinv: {error}", file=sys.stderr)
         return 1
-    print(result)
+    with contextlib.suppress(BrokenPipeError):  # as under `| head`
+        print(result, flush=True)
     for failure in result.failures:
         print(f"artinv: {failure}", file=sys.stderr)
     return 1 if result.failures else 0
