@@ -1,5 +1,6 @@
 """A linear regression for the loop to train. As a script: `toy.py WORKDIR [PORT PROCESS]`."""
 
+import dataclasses
 import sys
 import time
 from pathlib import Path
@@ -15,6 +16,11 @@ from artinv_jax.training.task import Members, Task
 from artinv_jax.training.workdir import Workdir, claim
 
 NAMES, EPOCHS = ("a", "b"), (7, 10)
+
+
+@dataclasses.dataclass
+class Config:
+    train: TrainConfig
 
 
 def error(variables, rows):
@@ -42,7 +48,7 @@ def train(workdir, settings, members=(0, 1)):
     group = Members(
         *(tuple(own[m] for m in members) for own in (NAMES, EPOCHS)), 1.0 + np.array(members, "f4")
     )
-    with claim(workdir, "toy", settings) as run:
+    with claim(workdir, "toy", Config(settings)) as run:
         run.bind_data({})
         return loop.train(TASKS[settings.learning_rate], group, data, settings, run)
 

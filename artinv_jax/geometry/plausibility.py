@@ -13,6 +13,7 @@ _TONGUE_BACK_FIRST = ("TB", "T4", "T3", "TM", "T2", "TT", "T1")
 _STILL_MM = 2.0  # RMS, of a reference sensor in corrected data
 _UPPER_LIP_MM = 3.0  # RMS within a recording, beyond which it is compared with the other sensors
 _IN_STEP = 0.7  # correlation; in speech the upper lip goes its own way
+_SWAYING_SHARE = 0.25  # of a speaker's recordings
 
 
 def objection(recordings: Sequence[Recording]) -> str:
@@ -26,8 +27,7 @@ def objection(recordings: Sequence[Recording]) -> str:
                 places.setdefault(name, []).append(mean)
                 spreads.setdefault(name, []).append(float(np.hypot(*deviation)))
     place = {name: np.median(own, 0) for name, own in places.items()}
-    spread = {name: float(np.median(own)) for name, own in spreads.items()}
-    return _wrong_frame(place) or _head_movement(spread, recordings)
+    return _wrong_frame(place) or _head_movement(spreads, recordings)
 
 
 def _wrong_frame(place: dict[str, Floats]) -> str:
@@ -52,15 +52,15 @@ def _wrong_frame(place: dict[str, Floats]) -> str:
     return ""
 
 
-def _head_movement(spread: dict[str, float], recordings: Sequence[Recording]) -> str:
-    moving = [name for name, moved in spread.items() if is_reference(name) and moved > _STILL_MM]
-    if (
-        spread.get("UL", 0) > _UPPER_LIP_MM
-        and np.median(list(map(_in_step, recordings))) > _IN_STEP
-    ):
-        moving.append("UL")
-    if moving:
-        return f"{moving[0]} moves by {spread[moving[0]]:.1f} mm: head movement must be corrected"
+def _head_movement(spreads: dict[str, list[float]], recordings: Sequence[Recording]) -> str:
+    for name, own in spreads.items():
+        if is_reference(name) and (moved := np.median(own)) > _STILL_MM:
+            return f"{name} moves by {moved:.1f} mm: head movement must be corrected"
+    # A share, not the median, which sweeps at rest would dilute.
+    if np.quantile(spreads.get("UL", [0]), 1 - _SWAYING_SHARE) > _UPPER_LIP_MM:
+        swaying = [_in_step(recording) > _IN_STEP for recording in recordings]
+        if np.mean(swaying) >= _SWAYING_SHARE:
+            return "UL moves in step with the other sensors: head movement must be corrected"
     return ""
 
 

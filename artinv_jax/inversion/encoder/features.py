@@ -47,21 +47,32 @@ def encode(
     own = samples[chunk[0] * CLOCK.hop :][: architecture.samples_for(frames)]
     padded = np.zeros(architecture.samples_for(MAX_FRAMES), np.float32)
     padded[: len(own)] = (own - own.mean()) / np.sqrt(own.var() + 1e-12)
-    projected = _convolve(architecture, encoder.params, padded, len(own), frames)
+    projected = _convolve(
+        architecture, encoder.params, padded, _tap_moments(architecture, padded[: len(own)]), frames
+    )
     return _transform(
         architecture, layers, frames + -frames % _BUCKET, encoder.params, projected, frames
     )
 
 
+def _tap_moments(architecture: Architecture, samples: Floats) -> tuple[Floats, Floats]:
+    """In float64: the covariance of band-limited audio is too near singular for float32."""
+    windows = np.lib.stride_tricks.sliding_window_view(samples, architecture.conv_kernel[0])
+    taps = windows[:: architecture.conv_stride[0]].astype(np.float64)
+    mean = taps.mean(0)
+    values, vectors = np.linalg.eigh(taps.T @ taps / len(taps) - np.outer(mean, mean))
+    return mean.astype(np.float32), (vectors * np.sqrt(values.clip(0))).astype(np.float32)
+
+
 @compiler.jit(static_argnums=0)
 def _convolve(
-    architecture: Architecture, params: Any, samples: Any, count: int, frames: int
+    architecture: Architecture, params: Any, samples: Any, moments: Any, frames: int
 ) -> jax.Array:
     """One compilation serves every length: the blocks beyond `frames` are never run."""
     module, variables = Convolutions(architecture), {"params": params}
     norm = None
     if architecture.feat_extract_norm == "group":
-        norm = module.apply(variables, samples, count, method="group_norm")
+        norm = module.apply(variables, *moments, method="group_norm")
 
     def add_block(block: jax.Array, projected: jax.Array) -> jax.Array:
         own = jax.lax.dynamic_slice_in_dim(

@@ -84,22 +84,16 @@ def _taps(x: jax.Array, kernel: int, stride: int) -> jax.Array:
 class Convolutions(_Pretrained):
     """From samples to projected frames. All of it is local, so it can run block by block."""
 
-    def group_norm(self, samples: jax.Array, count: jax.Array) -> tuple[jax.Array, jax.Array]:
-        """The scale and shift of the first layer's norm, which spans the first `count` samples.
+    def group_norm(self, mean: jax.Array, root: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """The scale and shift of the first layer's norm, which spans a whole recording.
 
-        That layer is linear, so the moments of its outputs follow from those of its few taps.
+        That layer is linear, so the moments of its outputs follow from those of its few taps:
+        their `mean`, and the `root` of their covariance.
         """
-        name, arch = "feature_extractor.conv_layers.0", self.architecture
-        taps = _taps(samples[:, None], arch.conv_kernel[0], arch.conv_stride[0])
-        real = (jnp.arange(len(taps)) * arch.conv_stride[0] + arch.conv_kernel[0] <= count)[:, None]
-        mean = taps.mean(0, where=real)
-        centred = jnp.where(real, taps - mean, 0)
+        name = "feature_extractor.conv_layers.0"
         with jax.default_matmul_precision("highest"):
-            kernel = self.weight(f"{name}.conv.weight")
-            variance = jnp.sum(kernel @ (centred.T @ centred / real.sum()) * kernel, 1)
-            scale = self.weight(f"{name}.layer_norm.weight") * jax.lax.rsqrt(
-                variance.clip(0) + 1e-5
-            )
+            variance = jnp.sum((self.weight(f"{name}.conv.weight") @ root) ** 2, 1)
+            scale = self.weight(f"{name}.layer_norm.weight") * jax.lax.rsqrt(variance + 1e-5)
             centre = self.linear(mean[None], f"{name}.conv")[0]
         return scale, self.weight(f"{name}.layer_norm.bias") - centre * scale
 
