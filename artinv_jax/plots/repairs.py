@@ -6,8 +6,8 @@ import numpy as np
 
 from artinv_jax.plots import canvas, trajectories
 from artinv_jax.records import AXES, Bools, Floats, Recording, Segment
+from artinv_jax.repair.hybrid import INTERVAL_90
 
-_INTERVAL_90 = 1.645
 _MAX_SENSORS = 4
 _CONTEXT_S = 1.0
 
@@ -42,7 +42,7 @@ def draw(
             (legend["measured"],) = axes.plot(times, np.where(new, np.nan, values))
             (legend["repaired"],) = axes.plot(times, np.where(touching, values, np.nan))
             if np.isfinite(spread).any():
-                low, high = values - _INTERVAL_90 * spread, values + _INTERVAL_90 * spread
+                low, high = values - INTERVAL_90 * spread, values + INTERVAL_90 * spread
                 band = axes.fill_between(
                     times, low, high, color=canvas.COLOURS[1], alpha=0.2, linewidth=0
                 )
