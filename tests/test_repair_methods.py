@@ -82,32 +82,37 @@ def test_the_smoother_is_learnt_even_if_no_recording_is_whole():
     assert errors[0] < 1.3 * errors[1]
 
 
-@pytest.mark.parametrize("reverse", [False, True])
-def test_the_gru_and_its_gradient_equal_flaxs(reverse):
-    rng = np.random.default_rng(0)
-    x, into, kernel, bias = (
-        rng.normal(0, 0.5, shape).astype("f4") for shape in [(9, 2, 3), (3, 12), (4, 12), (12,)]
+def test_the_gru_and_its_gradient_equal_flaxs():
+    rng, layer = np.random.default_rng(0), gru.BiGru(4)
+    x = rng.normal(0, 0.5, (3, 9, 2, 5)).astype("f4")  # three members
+    params = jax.tree.map(
+        lambda leaf: rng.normal(0, 0.5, (3, *leaf.shape)).astype("f4"),
+        jax.eval_shape(layer.init, jax.random.key(0), x[0])["params"],
     )
 
-    def ours(x, kernel, bias):
-        return jax.numpy.sin(
-            gru.recur(
-                *(tuple(jax.numpy.split(a, 3, -1)) for a in (x @ into, kernel, bias)), reverse
+    def ours(params, x):
+        return layer.apply({"params": params}, x)
+
+    def flaxs(params, x):
+        def direction(name):
+            names, cell = ("input_kernel", "input_bias", "kernel", "bias"), {}
+            parts = (jax.numpy.split(params[name][each], 3, -1) for each in names)
+            for gate, w, a, u, b in zip("zrn", *parts, strict=True):
+                cell[f"i{gate}"] = {"kernel": w, "bias": a + b * (gate != "n")}
+                cell[f"h{gate}"] = {"kernel": u} | ({"bias": b} if gate == "n" else {})
+            rnn = nn.RNN(
+                nn.GRUCell(4), time_major=True, reverse=name == "backward", keep_order=True
             )
-        ).sum()
+            return rnn.apply({"params": {"cell": cell}}, x)
 
-    def flaxs(x, kernel, bias):
-        params = {}
-        for gate, w, u, b in zip(
-            "zrn", *(jax.numpy.split(a, 3, -1) for a in (into, kernel, bias)), strict=True
-        ):
-            params[f"i{gate}"] = {"kernel": w, "bias": b * (gate != "n")}
-            params[f"h{gate}"] = {"kernel": u} | ({"bias": b} if gate == "n" else {})
-        layer = nn.RNN(nn.GRUCell(4), time_major=True, reverse=reverse)
-        return jax.numpy.sin(layer.apply({"params": {"cell": params}}, x)).sum()
+        return jax.numpy.concatenate([direction("forward"), direction("backward")], -1)
 
+    weights = rng.normal(size=(9, 2, 8))
     found, expected = (
-        jax.jit(jax.value_and_grad(f, (0, 1, 2)))(x, kernel, bias) for f in (ours, flaxs)
+        jax.jit(jax.vmap(jax.value_and_grad(lambda *a, f=f: (weights * f(*a)).sum(), (0, 1))))(
+            params, x
+        )
+        for f in (ours, flaxs)
     )
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4), found, expected)
 

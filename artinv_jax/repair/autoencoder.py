@@ -24,10 +24,10 @@ class MaskedAutoencoder(nn.Module):
         config = self.config
         batch, frames, sensors, coordinates = windows.shape
         token = self.param("mask_token", nn.initializers.zeros, ())
-        x = jnp.where(masked[:, None, :, None], token, windows).swapaxes(0, 1)
+        x = jnp.where(masked[:, None, :, None], token, windows)
         x = NormalisedStack(config.encoder, 0, self.dtype, name="encoder")(x, training=training)
-        x = x.reshape(frames, batch, -1)
+        x = x.reshape(batch, frames, -1).swapaxes(0, 1)
         for layer, units in enumerate((*config.gru, config.last_gru * sensors)):
             x = BiGru(units, self.dtype, name=f"gru{layer}")(x)
         decoder = NormalisedStack(config.decoder, coordinates, self.dtype, name="decoder")
-        return decoder(x.reshape(frames, batch, sensors, -1), training=training).swapaxes(0, 1)
+        return decoder(x.swapaxes(0, 1).reshape(batch, frames, sensors, -1), training=training)

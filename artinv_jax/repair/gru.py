@@ -1,97 +1,136 @@
-"""A bidirectional GRU with Keras's equations, arranged so that little is left inside the scan.
+"""A bidirectional GRU with Keras's equations, arranged so that little is left inside the loop.
 
     z = sigmoid(x Wz + h Uz),  r = sigmoid(x Wr + h Ur),  n = tanh(x Wn + r (h Un))
     h' = z h + (1 - z) n,      with a bias on each product
 
-The input's product is taken for all frames at once beforehand. The backward pass is written out,
-so that the gradient of U is one large product afterwards instead of a small one each frame.
-The gates are separate arrays throughout: XLA does not vectorise over slices of a joint one.
+The input's product is taken for all frames at once beforehand, and both directions share one loop.
+The backward pass is written out, so that the gradient of U is one large product afterwards
+instead of a small one each frame.
 """
 
-import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+from jax.custom_batching import custom_vmap
 from jax.typing import DTypeLike
 
 from artinv_jax.training import layers
 
-_Gates = tuple[jax.Array, ...]  # z, r and n
+_Arrays = Sequence[jax.Array]
 
 
-def _activations(driven: _Gates, recurrent: _Gates) -> _Gates:
-    # Sigmoids as tanh, which XLA evaluates with no exponential.
-    z, r = (0.5 + 0.5 * jnp.tanh(0.5 * (driven[gate] + recurrent[gate])) for gate in (0, 1))
-    return z, r, jnp.tanh(driven[2] + r * recurrent[2])
+@custom_vmap
+def _put(array: jax.Array, frame: jax.Array, at: jax.Array) -> jax.Array:
+    """Into (..., frames, batch, units). JAX's own rule for vmap would make a scatter of this."""
+    return jax.lax.dynamic_update_index_in_dim(array, frame, at, array.ndim - 3)
+
+
+@_put.def_vmap
+def _put_each(size: int, batched: Sequence[bool], *arguments: jax.Array) -> tuple[jax.Array, bool]:
+    array, frame = (
+        x if has_axis else jax.lax.broadcast(x, [size])
+        for x, has_axis in zip(arguments[:2], batched[:2], strict=True)
+    )
+    return _put(array, frame, arguments[2]), True
+
+
+def _scan(
+    step: Callable[[jax.Array, _Arrays], tuple[jax.Array, _Arrays]],
+    start: jax.Array,
+    inputs: _Arrays,
+    *,
+    reverse: bool,
+) -> _Arrays:
+    """The outputs of `lax.scan`, which under vmap would transpose them all, and its inputs too."""
+    frames = len(inputs[0])
+    _, shapes = jax.eval_shape(step, start, [array[0] for array in inputs])
+
+    def advance(count: jax.Array, state: tuple[jax.Array, _Arrays]) -> tuple[jax.Array, _Arrays]:
+        at = (frames - 1 - count if reverse else count).astype(jnp.uint32)  # unsigned: no wrapping
+        own = [jax.lax.dynamic_index_in_dim(array, at, keepdims=False) for array in inputs]
+        carried, outputs = step(state[0], own)
+        return carried, [_put(*pair, at) for pair in zip(state[1], outputs, strict=True)]
+
+    empty: _Arrays = [jnp.zeros((frames, *output.shape)) for output in shapes]
+    return jax.lax.fori_loop(0, frames, advance, (start, empty))[1]
+
+
+def _sigmoid(x: jax.Array) -> jax.Array:
+    return 0.5 + 0.5 * jnp.tanh(0.5 * x)  # which XLA evaluates with no exponential
 
 
 def _forward(
-    driven: _Gates, kernels: _Gates, biases: _Gates, reverse: bool
+    driven: jax.Array, input_bias: jax.Array, kernel: jax.Array, bias: jax.Array
 ) -> tuple[jax.Array, Any]:
-    def step(h: jax.Array, x: _Gates) -> tuple[jax.Array, Any]:
-        recurrent = tuple(h @ kernel + bias for kernel, bias in zip(kernels, biases, strict=True))
-        z, r, n = _activations(x, recurrent)
+    def step(h: jax.Array, frame: _Arrays) -> tuple[jax.Array, _Arrays]:
+        # Split first: a sum over all three gates would be written to memory.
+        (xz, xr, xn), (hz, hr, hn) = (
+            map(jnp.add, jnp.split(product, 3, -1), jnp.split(own_bias, 3))
+            for product, own_bias in ((frame[0], input_bias), (h @ kernel, bias))
+        )
+        z, r = _sigmoid(xz + hz), _sigmoid(xr + hr)
+        n = jnp.tanh(xn + r * hn)
         h = n + z * (h - n)
-        return h, (h, z, r, n, recurrent[2])
+        return h, (h, z, r, n, hn)
 
-    _, saved = jax.lax.scan(step, jnp.zeros_like(driven[0][0]), driven, reverse=reverse)
-    return saved[0], (saved, kernels)
+    saved = _scan(step, jnp.zeros((driven.shape[1], len(kernel))), [driven], reverse=False)
+    return saved[0], (saved, kernel)
 
 
-def _backward(reverse: bool, residuals: Any, d_states: jax.Array) -> tuple[_Gates, ...]:
-    (states, *gates), kernels = residuals
+def _backward(residuals: Any, d_states: jax.Array) -> tuple[jax.Array, ...]:
+    (states, *gates), kernel = residuals
     zero = jnp.zeros_like(states[:1])
-    before = jnp.concatenate([states[1:], zero] if reverse else [zero, states[:-1]])
-    transposed = jax.lax.optimization_barrier(
-        [kernel.T for kernel in kernels]
-    )  # once, not each frame
+    before = jnp.concatenate([zero, states[:-1]])
+    transposed = jax.lax.optimization_barrier(kernel.T)  # once, not each frame
 
-    def step(carried: jax.Array, frame: Any) -> tuple[jax.Array, Any]:
+    def step(carried: jax.Array, frame: _Arrays) -> tuple[jax.Array, _Arrays]:
         d_state, h, z, r, n, hn = frame
         dh = carried + d_state
         dn = dh * (1 - z) * (1 - n * n)
-        d_recurrent = dh * (h - n) * z * (1 - z), dn * hn * r * (1 - r), dn * r
-        through = sum(d @ kernel for d, kernel in zip(d_recurrent, transposed, strict=True))
-        return dh * z + through, (*d_recurrent, dn)
+        d_recurrent = jnp.hstack([dh * (h - n) * z * (1 - z), dn * hn * r * (1 - r), dn * r])
+        return dh * z + d_recurrent @ transposed, (d_recurrent, dn)
 
-    _, (dz, dr, dhn, dn) = jax.lax.scan(
-        step, zero[0], (d_states, before, *gates), reverse=not reverse
+    d_recurrent, dn = _scan(step, zero[0], (d_states, before, *gates), reverse=True)
+    d_kernel = layers.kernel_gradient(before, d_recurrent, jnp.float32)
+    # One axis at a time, which a CPU sums several times faster than both.
+    d_bias, dn_bias = (jax.lax.optimization_barrier(d.sum(0)).sum(0) for d in (d_recurrent, dn))
+    # The input's gradient differs only in n, which is written over once the others have read it.
+    d_recurrent, d_kernel, d_bias = jax.lax.optimization_barrier((d_recurrent, d_kernel, d_bias))
+    d_driven, d_input_bias = (
+        jax.lax.dynamic_update_slice_in_dim(joint, n, 2 * len(kernel), -1)
+        for joint, n in ((d_recurrent, dn), (d_bias, dn_bias))
     )
-    rows = [array.reshape(-1, states.shape[-1]) for array in (before, dz, dr, dhn)]
-    d_kernels = tuple(layers.kernel_gradient(rows[0], d, jnp.float32) for d in rows[1:])
-    return (dz, dr, dn), d_kernels, tuple(d.sum(0) for d in rows[1:])
+    return d_driven, d_input_bias, d_kernel, d_bias
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(3,))
-def recur(driven: _Gates, kernels: _Gates, biases: _Gates, reverse: bool) -> jax.Array:
-    """The states (frames, batch, units), from each gate's `driven` = x W + b of that shape."""
-    return _forward(driven, kernels, biases, reverse)[0]
+@jax.custom_vjp
+def _recur(
+    driven: jax.Array, input_bias: jax.Array, kernel: jax.Array, bias: jax.Array
+) -> jax.Array:
+    """The states (frames, batch, units), from `driven` = x W of (frames, batch, 3 units)."""
+    return _forward(driven, input_bias, kernel, bias)[0]
 
 
-recur.defvjp(_forward, _backward)
+_recur.defvjp(_forward, _backward)
 
 
-class Gru(nn.Module):
-    """Its weights hold the three gates side by side, and start as Keras's do."""
+class _Weights(nn.Module):
+    """Of one direction. They hold the three gates side by side, and start as Keras's do."""
 
     units: int
-    reverse: bool
-    dtype: DTypeLike = jnp.float32
 
     @nn.compact
-    def __call__(self, x: jax.Array) -> jax.Array:
-        def by_gate(name: str, initialiser: Any, *rows: int) -> _Gates:
-            return tuple(jnp.split(self.param(name, initialiser, (*rows, 3 * self.units)), 3, -1))
-
-        kernels = by_gate("input_kernel", nn.initializers.glorot_uniform(), x.shape[-1])
-        biases = by_gate("input_bias", nn.initializers.zeros)
-        driven = tuple(
-            layers.matmul(x, k, self.dtype) + b for k, b in zip(kernels, biases, strict=True)
+    def __call__(self, features: int) -> _Arrays:
+        width = 3 * self.units
+        return (
+            self.param("input_kernel", nn.initializers.glorot_uniform(), (features, width)),
+            self.param("input_bias", nn.initializers.zeros, (width,)),
+            self.param("kernel", nn.initializers.orthogonal(), (self.units, width)),
+            self.param("bias", nn.initializers.zeros, (width,)),
         )
-        recurrent = by_gate("kernel", nn.initializers.orthogonal(), self.units)
-        return recur(driven, recurrent, by_gate("bias", nn.initializers.zeros), self.reverse)
 
 
 class BiGru(nn.Module):
@@ -101,7 +140,11 @@ class BiGru(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
         """(frames, batch, features) to (frames, batch, 2 units)."""
-        directions = (("forward", False), ("backward", True))
-        return jnp.concatenate(
-            [Gru(self.units, r, self.dtype, name=n)(x) for n, r in directions], -1
-        )
+
+        def direction(x: jax.Array, input_kernel: jax.Array, *others: jax.Array) -> jax.Array:
+            return _recur(layers.matmul(x, input_kernel, self.dtype), *others)
+
+        both = (_Weights(self.units, name=name)(x.shape[-1]) for name in ("forward", "backward"))
+        weights = map(jnp.stack, zip(*both, strict=True))
+        forwards, backwards = jax.vmap(direction)(jnp.stack([x, x[::-1]]), *weights)
+        return jnp.concatenate([forwards, backwards[::-1]], -1)

@@ -1,6 +1,8 @@
 """Layers that both tasks use, written so that XLA runs them at full speed in either precision."""
 
 import functools
+import math
+from collections.abc import Sequence
 
 import flax.linen as nn
 import jax
@@ -10,37 +12,41 @@ from jax.typing import DTypeLike
 from artinv_jax.training.randomness import dropout
 
 
-def _product(a: jax.Array, b: jax.Array, axes: tuple[int, int], dtype: DTypeLike) -> jax.Array:
-    contract = (((axes[0],), (axes[1],)), ((), ()))
-    a, b = a.astype(dtype), b.astype(dtype)
-    return jax.lax.dot_general(a, b, contract, preferred_element_type=jnp.float32)
+def _product(a: jax.Array, b: jax.Array, axes: int | Sequence[int], dtype: DTypeLike) -> jax.Array:
+    return jnp.tensordot(a.astype(dtype), b.astype(dtype), axes, preferred_element_type=jnp.float32)
+
+
+def _kept_on_a_cpu(x: jax.Array) -> jax.Array:
+    """Stops XLA from folding a transpose into a product: its fast CPU products take none."""
+    return jax.lax.platform_dependent(x, cpu=jax.lax.optimization_barrier, default=lambda x: x)
 
 
 def kernel_gradient(x: jax.Array, dy: jax.Array, dtype: DTypeLike) -> jax.Array:
-    """`x.T @ dy`. JAX's own rule gives its transpose, which the optimiser then reads crosswise."""
-    return _product(x, dy, (0, 0), dtype)
+    """`x.T @ dy` over all leading axes, in the kernel's own layout, which JAX's rule transposes."""
+    if x.shape[-1] >= 2 * dy.shape[-1]:  # then dy is the cheaper one to transpose
+        return _kept_on_a_cpu(kernel_gradient(dy, x, dtype)).T
+    return _product(_kept_on_a_cpu(jnp.moveaxis(x.astype(dtype), -1, 0)), dy, x.ndim - 1, dtype)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
-def _matmul(x: jax.Array, kernel: jax.Array, dtype: DTypeLike) -> jax.Array:
-    return _product(x, kernel, (1, 0), dtype)
+def matmul(x: jax.Array, kernel: jax.Array, dtype: DTypeLike = jnp.float32) -> jax.Array:
+    """(..., n) @ (n, m). The factors are rounded to `dtype`; sums and results are float32.
+
+    The leading axes are never merged: that would undo the sharding of any but the first.
+    """
+    return _product(x, kernel, 1, dtype)
 
 
 def _forward(x: jax.Array, kernel: jax.Array, dtype: DTypeLike) -> tuple[jax.Array, tuple]:
-    return _product(x, kernel, (1, 0), dtype), (x, kernel)
+    return _product(x, kernel, 1, dtype), (x, kernel)
 
 
 def _backward(dtype: DTypeLike, saved: tuple, dy: jax.Array) -> tuple[jax.Array, jax.Array]:
     x, kernel = saved
-    return _product(dy, kernel, (1, 1), dtype).astype(x.dtype), kernel_gradient(x, dy, dtype)
+    return _product(dy, kernel, (-1, 1), dtype).astype(x.dtype), kernel_gradient(x, dy, dtype)
 
 
-_matmul.defvjp(_forward, _backward)
-
-
-def matmul(x: jax.Array, kernel: jax.Array, dtype: DTypeLike = jnp.float32) -> jax.Array:
-    """(..., n) @ (n, m). The factors are rounded to `dtype`; sums and results are float32."""
-    return _matmul(x.reshape(-1, x.shape[-1]), kernel, dtype).reshape(*x.shape[:-1], -1)
+matmul.defvjp(_forward, _backward)
 
 
 class Dense(nn.Module):
@@ -88,6 +94,16 @@ def _unit_rms(x: jax.Array) -> jax.Array:
     return x * jax.lax.rsqrt(jnp.mean(x * x, -1, keepdims=True) + 1e-6)
 
 
+@jax.custom_jvp
+def _column_means(x: jax.Array) -> jax.Array:
+    """Rows are first added in eights. XLA fuses that with what makes them, as it does no sum."""
+    groups = x.reshape(-1, math.gcd(len(x), 8), x.shape[1])
+    return sum(jnp.unstack(groups, axis=1), jnp.zeros(())).sum(0) / len(x)
+
+
+_column_means.defjvps(lambda dx, _, __: dx.mean(0))
+
+
 class NormalisedStack(nn.Module):
     """Dense, ReLU and batch norm for each width, with Keras's defaults; then perhaps a last dense.
 
@@ -119,8 +135,8 @@ class NormalisedStack(nn.Module):
             running = self.variable("batch_stats", f"norm{layer}", jnp.array, start)
             mean, variance = running.value
             if training:
-                mean = x.mean(0)
-                variance = jnp.maximum(jnp.mean(x * x, 0) - mean**2, 0)
+                mean = _column_means(x)
+                variance = jnp.maximum(_column_means(x * x) - mean**2, 0)
                 running.value = 0.99 * running.value + 0.01 * jnp.stack([mean, variance])
             scale = self.param(f"norm{layer}_scale", nn.initializers.ones, (width,))
             scale *= jax.lax.rsqrt(variance + 1e-3)

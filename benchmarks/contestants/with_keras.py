@@ -30,11 +30,14 @@ class MaskToken(keras.Layer):
         self.token = self.add_weight((), "zeros")
         self.seeds = keras.random.SeedGenerator(0)
 
+    def compute_output_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        return shape
+
     def call(self, windows: np.ndarray) -> np.ndarray:
         masked = (
             keras.random.uniform((keras.ops.shape(windows)[0], 1, 8, 1), seed=self.seeds) < 0.33
         )
-        return keras.ops.where(masked, self.token, windows)
+        return keras.ops.where(masked, keras.ops.convert_to_tensor(self.token), windows)
 
 
 def _training(
