@@ -12,6 +12,8 @@ _CPU_OPTIONS = {
     # YNNPACK's products are fast, but its reductions took a quarter of a training step.
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
     "xla_cpu_prefer_vector_width": 512,
+    # Without it, each step copies every weight that it both reads and updates.
+    "xla_cpu_copy_insertion_use_region_analysis": True,
 }
 
 

@@ -2,10 +2,10 @@
 
 import collections
 import concurrent.futures
-import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
+from artinv_jax import machine
 from artinv_jax.errors import InputError, collecting
 
 Item = TypeVar("Item")
@@ -19,7 +19,7 @@ def attempt_each(
 
     Only as many results as threads are made ahead of the consumer, which bounds the memory.
     """
-    workers = min(4, os.cpu_count() or 1)
+    workers = min(4, machine.cores())
     pending: collections.deque[tuple[Item, concurrent.futures.Future[Result]]] = collections.deque()
 
     def drain(keep: int) -> Iterator[tuple[Item, Result]]:

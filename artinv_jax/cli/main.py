@@ -46,7 +46,10 @@ def main(arguments: Sequence[str], *, tune_process: bool = False) -> int:
         distributed = keywords.pop("distributed", False)
         if tune_process:
             _log_to_stderr()
-            process.tune(uses_jax=COMMANDS[name].uses_jax, distributed=distributed)
+            command = COMMANDS[name]
+            process.tune(
+                uses_jax=command.uses_jax, distributed=distributed, split_cores=command.splits_cores
+            )
         result = getattr(artinv_jax, name)(*positional, **keywords)
     except ArtinvError as error:
         print(f"artinv: {error}", file=sys.stderr)

@@ -4,25 +4,29 @@ import ctypes
 import os
 import platform
 
-import platformdirs
+from artinv_jax import machine
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
+_MAX_CPU_DEVICES = 8
 
 
-def tune(*, uses_jax: bool, distributed: bool = False) -> None:
+def tune(*, uses_jax: bool, distributed: bool = False, split_cores: bool = False) -> None:
     """Call it before JAX or NumPy is imported. Settings in the environment win."""
     # NumPy's products are small here, and its idle threads spin on the cores that XLA needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if not uses_jax:
         return
     keep_freed_memory()
-    cache = os.environ.get("ARTINV_CACHE") or platformdirs.user_cache_dir("artinv")
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", os.path.join(cache, "compiled"))
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(machine.cache_folder() / "compiled"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     if distributed:
         import jax
 
         jax.distributed.initialize()
+    elif split_cores:
+        # One device runs a recurrent network's loop on one core, however many there are.
+        devices = min(_MAX_CPU_DEVICES, 1 << (machine.cores().bit_length() - 1))
+        os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(devices))
 
 
 def keep_freed_memory() -> None:

@@ -5,26 +5,20 @@ import hashlib
 import io
 import json
 import logging
-import os
 import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import platformdirs
 
-from artinv_jax import files
+from artinv_jax import files, machine
 from artinv_jax.errors import InputError, OutputError
 
 logger = logging.getLogger(__name__)
 
 Arrays = dict[str, Any]
 _VERSION = 1  # raise it whenever the same files and settings come to give other arrays
-
-
-def folder() -> Path:
-    return Path(os.environ.get("ARTINV_CACHE") or platformdirs.user_cache_dir("artinv"))
 
 
 def _hash(value: object) -> str:
@@ -45,7 +39,7 @@ def cached(sources: Sequence[Path], settings: object, compute: Callable[[], Arra
     One entry is kept a folder and settings, so editing a corpus does not grow the cache.
     """
     sources = [path.absolute() for path in sources]
-    entry = folder() / "features" / f"{_hash([sources[0], settings])[:32]}.npz"
+    entry = machine.cache_folder() / "features" / f"{_hash([sources[0], settings])[:32]}.npz"
     stamp = _hash([_VERSION, [_stamp(path) for path in sources]])
     damaged = (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile)
     with contextlib.suppress(*damaged), entry.open("rb") as stream, np.load(stream) as stored:

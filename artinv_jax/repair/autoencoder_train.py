@@ -18,7 +18,6 @@ from artinv_jax.training import loop
 from artinv_jax.training.task import Members, Tree
 from artinv_jax.training.workdir import Workdir
 
-_CPU_BYTES = 1.5 * 2**30
 _CHOICE_WINDOWS = 120  # for each number of masked sensors
 
 
@@ -101,16 +100,18 @@ def choose(models: dict[int, list[SpeakerModel]]) -> list[SpeakerModel]:
 
 def group_size(sensors: int, config: RepairConfig) -> int:
     """As many members as fit, by the activations that one step keeps for its backward pass."""
+    memory = jax.local_devices()[0].memory_stats()
+    if not memory:  # a CPU gains less from a larger group than it spends on members that stopped
+        return max(1, jax.device_count() // 2)
     network = config.autoencoder
     dense, recurrent = (
         sum(network.encoder + network.decoder),
         sum(network.gru) + network.last_gru * sensors,
     )
-    floats = 5 * sensors * dense + 50 * recurrent
+    floats = 3 * sensors * dense + 30 * recurrent
     member_bytes = 4 * floats * config.train.batch_size * config.data.window
-    memory = jax.local_devices()[0].memory_stats()
-    fitting = 0.5 * memory["bytes_limit"] if memory else _CPU_BYTES
-    return jax.device_count() * 2 ** int(np.log2(max(1, fitting / member_bytes)))
+    fitting = 0.5 * memory["bytes_limit"] / member_bytes
+    return jax.device_count() * 2 ** int(np.log2(max(1, fitting)))
 
 
 def _flat_starts(dataset: Dataset, config: RepairConfig) -> tuple[Ints, Ints]:

@@ -42,5 +42,5 @@ def dropout(x: jax.Array, rate: float, key: jax.Array | None) -> jax.Array:
         return x
     salt, stride = jax.random.bits(key, (2,))
     bits = _mix(jnp.arange(x.size, dtype=jnp.uint32).reshape(x.shape) * (stride | 1) + salt)
-    # XLA counts a division as costly, and so does not repeat the hash for each reader of the result.
+    # XLA counts a division as costly, so it does not repeat the hash for each reader of this.
     return x / jnp.where(bits >= jnp.uint32(rate * 2**32), 1 - rate, jnp.inf)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import optax
-from jax.sharding import Mesh
+from jax.sharding import Mesh, PartitionSpec
 
 from artinv_jax import compiler
 from artinv_jax.training import devices
@@ -62,8 +62,18 @@ def advance(
         )
         return Learner(variables, optimiser, learner.loss_sum + loss)
 
+    # Each device draws for itself, or they would all meet at every turn of a draw's loops.
+    own, whole = PartitionSpec("member"), PartitionSpec()
+    draw = jax.shard_map(
+        jax.vmap(task.draw, (0, None, None, 0)),
+        mesh=mesh,
+        in_specs=(own, whole, whole, own),
+        out_specs=own,
+        check_vma=False,
+    )
+
     def one_step(step: jax.Array, learner: Learner) -> Learner:
-        batch = jax.vmap(task.draw, (0, None, None, 0))(draw_keys, step, inputs.data, inputs.specs)
+        batch = draw(draw_keys, step, inputs.data, inputs.specs)
         batch = jax.lax.with_sharding_constraint(batch, devices.along(mesh, "member", "batch"))
         return _by_member(jax.vmap(update, (0, 0, 0, None))(learner, batch, loss_keys, step), mesh)
 
