@@ -14,6 +14,12 @@ from artinv_jax.dsp.mfcc import MfccConfig, mfcc
 from artinv_jax.dsp.resample import resample
 from artinv_jax.dsp.smoother import SmootherConfig, smooth
 from artinv_jax.formats import htk
+from artinv_jax.inversion.mlp import predict
+from artinv_jax.inversion.predict import smoothed
+
+
+def htk_features(samples):
+    return predict.cepstra([samples / 32767], MfccConfig(), normalised=False)[0]
 
 
 def test_mfcc_matches_htk(real):
@@ -23,8 +29,7 @@ def test_mfcc_matches_htk(real):
         expected = htk.read(clip.with_suffix(".htk"))[:, :13]
         samples = soundfile.read(clip, dtype="int16")[0]
         assert MfccConfig().frame_count(len(samples)) == len(expected)
-        ours = mfcc(np.pad(samples, (0, 80_000 - len(samples))), len(expected), MfccConfig())
-        np.testing.assert_allclose(ours[: len(expected)], expected, atol=5e-3)
+        np.testing.assert_allclose(htk_features(samples), expected, atol=5e-3)
 
 
 def test_mfcc_matches_the_recipe_done_step_by_step():
@@ -39,14 +44,24 @@ def test_mfcc_matches_the_recipe_done_step_by_step():
     cepstra *= 1 + 11 * np.sin(np.pi * np.arange(1, 13) / 22)
     energy = np.log((frames**2).sum(1))
     energy = 1 - 0.1 * (energy.max() - energy.clip(energy.max() - np.log(1e5)))
-    np.testing.assert_allclose(
-        mfcc(samples, 9, MfccConfig()), np.column_stack([cepstra, energy]), atol=1e-3
-    )
+    np.testing.assert_allclose(htk_features(samples), np.column_stack([cepstra, energy]), atol=1e-3)
+
+
+@pytest.mark.parametrize(("length", "hop"), [(160, 80), (200, 80), (64, 100)])
+def test_packed_sounds_give_the_cepstra_of_their_own_frames(length, hop):
+    rng, config = np.random.default_rng(0), MfccConfig(frame_length=length, hop=hop)
+    sounds = [rng.normal(0, 0.1, size).astype("f4") for size in (length, 170_003, 999, 8000)]
+    together = predict.cepstra(sounds, config, normalised=False)
+    for sound, found in zip(sounds, together, strict=True):
+        frames = np.lib.stride_tricks.sliding_window_view(32767 * sound, length)[::hop]
+        one_by_one = jax.vmap(mfcc, (0, None))(frames, config)[:, 0]
+        np.testing.assert_allclose(found[:, :12], one_by_one[:, :12], atol=5e-3)
+        np.testing.assert_array_equal(found, predict.cepstra([sound], config, normalised=False)[0])
 
 
 def test_dsp_asks_for_exact_products():
     """No CPU test shows what an accelerator's default rounding would do."""
-    program = mfcc.lower(np.zeros(800), 9, MfccConfig()).as_text()
+    program = mfcc.lower(np.zeros(800), MfccConfig()).as_text()
     products = [line for line in program.splitlines() if "dot_general" in line]
     assert products and all("HIGHEST" in line for line in products)
     assert "dot_general" not in smooth.lower(np.zeros((9, 2)), SmootherConfig()).as_text()
@@ -88,6 +103,16 @@ def test_smoother_agrees_with_pykalman(gap):
     np.testing.assert_allclose(
         smooth(track, SmootherConfig()), expected, atol=1e-4 * np.ptp(expected)
     )
+
+
+@pytest.mark.parametrize("config", [SmootherConfig(), SmootherConfig(acceleration_variance=1e-3)])
+def test_tracks_that_share_their_gains_are_smoothed_as_each_is_alone(config):
+    rng = np.random.default_rng(0)
+    tracks = [rng.normal(size=(frames, 3)).astype("f4") for frames in (1, 40, 512, 700) * 40]
+    together = smoothed(tracks, config)
+    for track, found in zip(tracks[-4:], together[-4:], strict=True):
+        np.testing.assert_allclose(found, smooth(track, config), atol=1e-5)
+        np.testing.assert_array_equal(found, smoothed([track], config)[0])
 
 
 def test_smoother_is_3_db_down_at_7_5_hz():

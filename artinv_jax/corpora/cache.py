@@ -18,7 +18,7 @@ from artinv_jax.errors import InputError, OutputError
 logger = logging.getLogger(__name__)
 
 Arrays = dict[str, Any]
-_VERSION = 1  # raise it whenever the same files and settings come to give other arrays
+_VERSION = 2  # raise it whenever the same files and settings come to give other arrays
 
 
 def _hash(value: object) -> str:

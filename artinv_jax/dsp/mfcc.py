@@ -13,7 +13,6 @@ from artinv_jax.records import Floats
 
 # Accelerators round the factors of a float32 product unless told, which moves a cepstrum by 0.08.
 _matmul = functools.partial(jnp.matmul, precision=jax.lax.Precision.HIGHEST)
-_BLOCK_FRAMES = 2048
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,31 +57,25 @@ def _matrices(config: MfccConfig) -> tuple[Floats, Floats, Floats]:
 
 
 @functools.partial(jax.jit, static_argnames="config")
-def mfcc(samples: ArrayLike, frames: ArrayLike, config: MfccConfig) -> jax.Array:
-    """The cepstra and normalised log energy of each frame.
-
-    The energy is `1 - 0.1 (max e - e)`, with e floored 50 dB under its maximum.
-
-    Args:
-        samples: (samples,) on the 16-bit scale, perhaps padded.
-        frames: How many frames precede the padding; only those count towards the maximum.
-        config: The settings.
-
-    Returns:
-        (frames, cepstra + 1), padding included.
-    """
+def mfcc(samples: ArrayLike, config: MfccConfig) -> jax.Array:
+    """(frames, cepstra + 1): the cepstra and the log energy of samples on the 16-bit scale."""
     samples = jnp.asarray(samples, jnp.float32)
     dft, triangles, dct = (jnp.asarray(matrix, jnp.float32) for matrix in _matrices(config))
+    # A frame is a few hops side by side, which needs no gather.
+    count, span = config.frame_count(len(samples)), -(-config.frame_length // config.hop)
+    hops = jnp.pad(samples, (0, -len(samples) % config.hop)).reshape(-1, config.hop)
+    frames = jnp.hstack([hops[n : n + count] for n in range(span)])[:, : config.frame_length]
+    real, imaginary = jnp.split(_matmul(frames, dft), 2, 1)
+    bands = _matmul(real**2 + imaginary**2, triangles)
+    energy = _matmul(frames**2, jnp.ones((config.frame_length, 1)))
+    return jnp.hstack([_matmul(jnp.log(jnp.maximum(bands, 1)), dct), jnp.log(energy + 1e-20)])
 
-    def analyse(start: jax.Array) -> tuple[jax.Array, jax.Array]:
-        frame = jax.lax.dynamic_slice_in_dim(samples, start, config.frame_length)
-        real, imaginary = jnp.split(_matmul(frame, dft), 2)
-        bands = _matmul(real**2 + imaginary**2, triangles)
-        return _matmul(jnp.log(jnp.maximum(bands, 1)), dct), jnp.log(jnp.sum(frame**2) + 1e-20)
 
-    index = jnp.arange(config.frame_count(len(samples)))
-    # In blocks, so that the spectra of an hour never exist at once.
-    cepstra, energy = jax.lax.map(analyse, index * config.hop, batch_size=_BLOCK_FRAMES)
-    loudest = jnp.max(energy, where=index < frames, initial=-jnp.inf)
+@jax.jit
+def with_relative_energy(features: ArrayLike, count: ArrayLike) -> jax.Array:
+    """The log energy e as `1 - 0.1 (max e - e)`, floored 50 dB under the max of `count` rows."""
+    features = jnp.asarray(features)
+    energy = features[:, -1]
+    loudest = jnp.max(energy, where=jnp.arange(len(energy)) < count, initial=-jnp.inf)
     below_loudest = jnp.minimum(loudest - energy, 5 * np.log(10))
-    return jnp.column_stack([cepstra, 1 - 0.1 * below_loudest])
+    return jnp.column_stack([features[:, :-1], 1 - 0.1 * below_loudest])

@@ -15,6 +15,8 @@ from artinv_jax.inversion.mlp import predict as mlp
 from artinv_jax.inversion.model import InversionModel
 from artinv_jax.records import Floats, Trajectories
 
+_SMOOTHED_AT_ONCE = 2**15  # frames: wide rows, since each turn of its loops has a fixed cost
+
 
 def predict(model: InversionModel, sounds: Sequence[Floats]) -> list[list[Trajectories]]:
     """For each sound, as `frontend.checked` returns it, the z-scores from each head."""
@@ -32,12 +34,12 @@ def predict(model: InversionModel, sounds: Sequence[Floats]) -> list[list[Trajec
 
 
 def smoothed(tracks: Sequence[Floats], config: SmootherConfig) -> list[Floats]:
-    lengths = [len(track) for track in tracks]
-    return batching.map_padded(
-        functools.partial(_smooth_batch, config), tracks, lengths, fill=np.nan
-    )
+    function = functools.partial(_smooth_batch, config)
+    return batching.map_padded(function, tracks, np.nan, _SMOOTHED_AT_ONCE)
 
 
 @compiler.jit(static_argnums=0)
-def _smooth_batch(config: SmootherConfig, tracks: Any, _: Any) -> jax.Array:
-    return jax.vmap(smooth, (0, None))(tracks, config)
+def _smooth_batch(config: SmootherConfig, tracks: Any, lengths: Any) -> jax.Array:
+    channels = tracks.swapaxes(0, 1).reshape(tracks.shape[1], -1)
+    done = smooth(channels, config, lengths.max(), gaps=False)
+    return done.reshape(len(done), len(tracks), -1).swapaxes(0, 1)

@@ -67,7 +67,7 @@ def _estimate_chunks(
             np.concatenate([linear.fill(arrays["table"], chunk), free], -1, dtype=np.float32)
         )
     network = functools.partial(_correct, config.hybrid, jax.device_put(arrays["network"]))
-    outputs = batching.map_padded(network, inputs, [len(each) for each in inputs])
+    outputs = batching.map_padded(network, inputs)
     for index, given, output in zip(gapped, inputs, outputs, strict=True):
         free = given[..., -1:]
         length = np.log(_gap_seconds(free[..., 0] > 0, rate))[..., None]

@@ -10,7 +10,7 @@ import numpy as np
 
 from artinv_jax import compiler
 from artinv_jax.dsp import batching, context
-from artinv_jax.dsp.mfcc import MfccConfig, mfcc
+from artinv_jax.dsp.mfcc import MfccConfig, mfcc, with_relative_energy
 from artinv_jax.inversion.mlp.network import MultiHeadMlp
 from artinv_jax.inversion.model import InversionModel
 from artinv_jax.records import Floats
@@ -19,20 +19,22 @@ _FULL_SCALE = 32767
 _BLOCK = 512
 
 
-@compiler.jit(static_argnums=(0, 1))
-def _cepstra(config: MfccConfig, normalised: bool, samples: Any, frames: Any) -> jax.Array:
-    features = jax.vmap(mfcc, (0, 0, None))(samples * _FULL_SCALE, frames, config)
+@compiler.jit(static_argnums=0)
+def _analyse(config: MfccConfig, samples: Any) -> jax.Array:
+    return mfcc(samples * _FULL_SCALE, config)
+
+
+@compiler.jit(static_argnums=0)
+def _level(normalised: bool, features: Any, frames: Any) -> jax.Array:
+    features = jax.vmap(with_relative_energy)(features, frames)
     return jax.vmap(context.normalise)(features, frames) if normalised else features
 
 
 def cepstra(sounds: Sequence[Floats], config: MfccConfig, *, normalised: bool) -> list[Floats]:
     """The (frames, 13) MFCCs of sounds whose peak is 1, raw or z-scored over the utterance."""
-    return batching.map_padded(
-        functools.partial(_cepstra, config, normalised),
-        sounds,
-        [config.frame_count(len(samples)) for samples in sounds],
-        rows_for=config.sample_count,
-    )
+    analyse = functools.partial(_analyse, config)
+    features = batching.map_frames(analyse, sounds, config.frame_length, config.hop)
+    return batching.map_padded(functools.partial(_level, normalised), features)
 
 
 @compiler.jit(static_argnums=0)
