@@ -1,10 +1,11 @@
-"""Simulated inputs of any size, made from the embedded sample."""
+"""Simulated inputs of any size, made from the embedded sample, and models to run on them."""
 
 import functools
 import os
 from pathlib import Path
 
 import numpy as np
+import processes
 import soundfile
 import soxr
 
@@ -15,6 +16,39 @@ SAMPLE = Path(artinv_jax.__file__).parent / "sample"
 _XRMB_SECONDS = 9.2  # a recording, which makes the real corpus's 14.4 hours
 _PELLETS = ("UL", "LL", "TT", "TM", "TB", "ROOT", "JAW", "MOLAR")
 _DISTINCT = 40  # recordings of a simulated speaker; the others are links to these
+
+
+def prepare(scratch: Path) -> None:
+    """Makes the folder, and the environment that the timed processes inherit."""
+    scratch.mkdir(parents=True, exist_ok=True)
+    search_path = filter(None, [str(Path(__file__).resolve().parent), os.environ.get("PYTHONPATH")])
+    os.environ.update(ARTINV_CACHE=str(scratch / "cache"), PYTHONPATH=os.pathsep.join(search_path))
+
+
+def inversion_model(scratch: Path, preset: str) -> Path:
+    """Hardly trained, which takes no less time to run."""
+    return _trained("train_inversion", SAMPLE, scratch / preset, preset)
+
+
+def repair_model(scratch: Path, preset: str) -> tuple[str, str]:
+    """The flags for it. The simulated speakers are alike enough for one model to serve them all."""
+    speaker = xrmb_tree(scratch / "xrmb") / "JW11"
+    model = _trained("train_repair", speaker, scratch / preset, preset, "--set=mask.n=[3]")
+    return f"--model={model}", "--speaker=JW11"
+
+
+def _trained(command: str, data: Path, workdir: Path, preset: str, *more: str) -> Path:
+    if not (workdir / "model").exists():
+        where = (f"--data={data}", f"--workdir={workdir}", f"--config={preset}")
+        processes.artinv(command, *where, "--set=train.max_steps=2", *more)
+    return workdir
+
+
+def tracks(count: int, shortest: int, longest: int) -> list[np.ndarray]:
+    """Of nine channels each."""
+    rng = np.random.default_rng(0)
+    lengths = rng.integers(shortest, longest, count, endpoint=True)
+    return [rng.standard_normal((length, 9), np.float32) for length in lengths]
 
 
 @functools.cache

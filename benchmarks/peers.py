@@ -1,22 +1,12 @@
 """Times artinv beside other libraries: in one run, in turns, in float32, on simulated input.
 
-    pip install ".[peers]"
-    python benchmarks/peers.py --scratch=DIR [--only=REGEX] [--repeats=3]
-
-Each contestant has a process of its own, which gives its peak memory and keeps thread pools apart.
+pip install ".[peers]"
+python benchmarks/peers.py --scratch=DIR [--only=REGEX] [--repeats=5]
 """
 
-import contextlib
 import functools
-import importlib
-import multiprocessing
-import os
 import re
-import resource
-import statistics
-import time
 from collections.abc import Callable, Iterator
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,161 +14,135 @@ import inputs
 import processes
 import soundfile
 from absl import app, flags
-from processes import Cost
+from processes import Contestant, Outcome, whole_process, worker
 
-SCRATCH = flags.DEFINE_string("scratch", None, "Folder for inputs and outputs.")
+SCRATCH = flags.DEFINE_string("scratch", None, "Folder for inputs and models.", required=True)
 ONLY = flags.DEFINE_string("only", "", "Time only the rows that match this.")
-REPEATS = flags.DEFINE_integer("repeats", 3, "Turns after the first, which compiles.")
+REPEATS = flags.DEFINE_integer("repeats", 5, "Turns after the first, which compiles.", 1)
 
-# Operations in the matrix products alone.
+# Operations in the matrix products alone. Training takes no gradient of the inputs.
 MLP_FRAME = 2 * (221 * 1024 + 4 * 1024**2 + 9 * 1024)
+MLP_TRAINING_FRAME = 3 * MLP_FRAME - 2 * 221 * 1024
 AUTOENCODER_STEP = 3 * 2 * 32 * 200 * (589_824 + 8 * (11_808 + 12_832))
 ENCODER_SECOND = 2 * (2_454e6 + 50 * (512 * 768 + 768 * 48 * 128 + 4 * 12 * 768**2))
 
-Contestant = Callable[[], contextlib.AbstractContextManager[Callable[[], Cost]]]
+_ARTINV = ("-m", "artinv_jax")
+_CEILINGS = {name: worker(f"ceiling.{name}") for name in ("xla", "blas")}
 
 
-class Row(NamedTuple):
-    name: str
+class Race(NamedTuple):
     contestants: dict[str, Contestant]  # artinv first
-    operations: float = 0
+    operations: float = 0  # with these, the ceiling takes its turns too
 
 
-def _serve(pipe: Connection, name: str, arguments: tuple[int, ...]) -> None:
-    module, function = name.split(".")
-    timer = getattr(importlib.import_module(f"contestants.{module}"), function)(*arguments)
-    while pipe.recv():
-        pipe.send(Cost(timer(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6))
+def _training(network: str, size: int, operations: float) -> Race:
+    contestants = {
+        "artinv": worker(f"ours.{network}", size),
+        "Keras on JAX": worker(f"with_keras.{network}", size, KERAS_BACKEND="jax"),
+        "Keras on TensorFlow": worker(f"with_keras.{network}", size, KERAS_BACKEND="tensorflow"),
+        "PyTorch": worker(f"with_torch.{network}", size),
+    }
+    return Race(contestants, size * operations)
 
 
-def in_process(name: str, *arguments: int) -> Contestant:
-    @contextlib.contextmanager
-    def serving() -> Iterator[Callable[[], Cost]]:
-        pipe, theirs = multiprocessing.Pipe()
-        worker = multiprocessing.get_context("spawn").Process(
-            target=_serve, args=(theirs, name, arguments)
-        )
-        worker.start()
-        theirs.close()
-        try:
-            yield lambda: pipe.send(True) or pipe.recv()
-        finally:
-            worker.kill()
-
-    return serving
+def _signal(work: str, peers: tuple[str, ...], *size: int) -> Race:
+    theirs = {name: worker(f"signal_libraries.{name}", *size) for name in peers}
+    return Race({"artinv": worker(f"ours.{work}", *size)} | theirs)
 
 
-def whole_process(*arguments: object) -> Contestant:
-    return lambda: contextlib.nullcontext(functools.partial(processes.run, *arguments))
+def _invert(scratch: Path, sounds: Path, preset: str) -> Contestant:
+    model = inputs.inversion_model(scratch, preset)
+    return whole_process(*_ARTINV, "invert", sounds, "--out={out}", f"--model={model}")
 
 
-def rows(scratch: Path) -> Iterator[Row]:
-    libraries = {"artinv": "ours", "Keras": "with_keras", "PyTorch": "with_torch"}
+def _invert_files(scratch: Path, count: int, preset: str, operations_a_second: float) -> Race:
+    folder = inputs.audio_folder(scratch / f"clips{count}", count)
+    theirs = whole_process("-m", "contestants.torch_invert", preset, folder, "{out}")
+    seconds = sum(soundfile.info(path).duration for path in folder.iterdir())
+    contestants = {"artinv": _invert(scratch, folder, preset), "PyTorch": theirs}
+    return Race(contestants, operations_a_second * seconds)
+
+
+def _invert_one(scratch: Path, preset: str) -> Race:
+    return Race({"artinv": _invert(scratch, inputs.audio_file(scratch / "3s.wav", 3), preset)})
+
+
+def _repair(scratch: Path, preset: str) -> Race:
+    model = inputs.repair_model(scratch, preset)
+    arguments = ("repair", inputs.xrmb_tree(scratch / "xrmb"), "--out={out}", *model)
+    return Race({"artinv": whole_process(*_ARTINV, *arguments)})
+
+
+def _reading(scratch: Path) -> Race:
+    script = ("-m", "contestants.reading", inputs.xrmb_tree(scratch / "xrmb"))
+    return Race(
+        {"artinv": whole_process(*script, "{out}"), "artinv, cached": whole_process(*script)}
+    )
+
+
+def rows(scratch: Path) -> Iterator[tuple[str, Callable[[], Race]]]:
+    """Each prepares its input only if it is chosen."""
+    bind = functools.partial
     for batch in (256, 1024):
-        contestants = {
-            name: in_process(f"{module}.mlp", batch) for name, module in libraries.items()
-        }
-        yield Row(f"inversion_paper step, batch {batch}", contestants, 3 * batch * MLP_FRAME)
-    for members in (1, 8):
-        contestants = {
-            name: in_process(f"{module}.autoencoder", members) for name, module in libraries.items()
-        }
-        yield Row(f"repair_paper step, {members} N", contestants, members * AUTOENCODER_STEP)
-    peers = {
-        name: in_process(f"signal_libraries.{name}")
-        for name in ("librosa", "python_speech_features")
-    }
-    yield Row("MFCCs, an hour in 1,000 clips", {"artinv": in_process("ours.mfcc")} | peers)
-    for size in ((200, 360), (1, 360_000)):
-        peers = {
-            name: in_process(f"signal_libraries.{name}", *size) for name in ("dynamax", "pykalman")
-        }
-        yield Row(
-            "smoother, {} x {:,} frames x 9".format(*size),
-            {"artinv": in_process("ours.smoother", *size)} | peers,
-        )
-
-    model = scratch / "paper_model"
-    if not model.exists():
-        preset = ("--config=inversion_paper", "--set=train.max_steps=1")
-        processes.artinv(
-            "train_inversion", f"--data={inputs.SAMPLE}", f"--workdir={model}", *preset
-        )
-    for kind, count, flag, operations in (
-        ("mlp", 1000, [f"--model={model}"], 100 * MLP_FRAME),
-        ("encoder", 100, [], ENCODER_SECOND),
+        race = bind(_training, "mlp", batch, MLP_TRAINING_FRAME)
+        yield f"`inversion_paper`, a step of {batch}", race
+    for name, members in (("one model", 1), ("the sweep of eight", 8)):
+        race = bind(_training, "autoencoder", members, AUTOENCODER_STEP)
+        yield f"`repair_paper`, a step of {name}", race
+    peers = ("librosa", "python_speech_features")
+    yield "MFCCs, an hour in 1,000 clips", bind(_signal, "mfcc", peers)
+    for name, size in (
+        ("1,000 tracks of 1.2 to 6 s", (1000, 120, 600)),
+        ("1,000 tracks of 3.6 s each", (1000, 360, 360)),
+        ("one track of an hour", (1, 360_000, 360_000)),
     ):
-        folder = inputs.audio_folder(scratch / f"clips{count}", count)
-        contestants = {
-            "artinv": whole_process(
-                "-m", "artinv_jax", "invert", folder, f"--out={scratch / 'ours'}", *flag
-            ),
-            "PyTorch": whole_process(
-                "-m", "contestants.torch_invert", kind, folder, scratch / "theirs"
-            ),
-        }
-        seconds = sum(soundfile.info(path).duration for path in folder.iterdir())
-        yield Row(
-            f"invert, {kind}, {count:,} files, whole process", contestants, operations * seconds
-        )
+        yield f"smoother, {name}", bind(_signal, "smoother", ("dynamax", "pykalman"), *size)
+    race = bind(_invert_files, scratch, 1000, "inversion_paper", 100 * MLP_FRAME)
+    yield "`invert`, paper's model, 1,000 files", race
+    race = bind(_invert_files, scratch, 200, "inversion", ENCODER_SECOND)
+    yield "`invert`, default model, 200 files", race
+    for name, preset in (("paper's", "inversion_paper"), ("default", "inversion")):
+        yield f"`invert`, {name} model, one file of 3 s", bind(_invert_one, scratch, preset)
+    for name, preset in (("paper's", "repair_paper"), ("default", "repair")):
+        yield f"`repair`, {name} model, 14 hours of XRMB", bind(_repair, scratch, preset)
+    yield "reading XRMB into features", bind(_reading, scratch)
 
 
-def race(contestants: dict[str, Contestant]) -> dict[str, tuple[float, float, float]]:
-    """For each: the median seconds, what its first turn took beyond a later one, and peak GB."""
-    turns: dict[str, list[tuple[Cost, float]]] = {name: [] for name in contestants}
-    with contextlib.ExitStack() as stack:
-        timers = {}
-        for _ in range(1 + REPEATS.value):
-            for name, contestant in contestants.items():
-                began = time.perf_counter()
-                timers[name] = timers.get(name) or stack.enter_context(contestant())
-                turns[name].append((timers[name](), time.perf_counter() - began))
-    return {
-        name: (
-            statistics.median(cost.seconds for cost, _ in own[1:]),
-            max(0, own[0][1] - own[-1][1]),
-            own[-1][0].peak_gb,
-        )
-        for name, own in turns.items()
-    }
+def report(name: str, outcomes: dict[str, Outcome], operations: float) -> Iterator[list[str]]:
+    """The table's cells: a line for each contestant, and one for the ceiling."""
+    ceilings = [outcomes[each].median for each in _CEILINGS if each in outcomes]
+    least = operations * min(ceilings, default=0)
+    for who, outcome in outcomes.items():
+        if who not in _CEILINGS:
+            is_peer = not who.startswith("artinv")
+            yield [
+                name if who == "artinv" else "",
+                who,
+                f"{outcome.median:.3g}",
+                f"{min(outcome.seconds):.3g} to {max(outcome.seconds):.3g}",
+                f"{outcome.median / outcomes['artinv'].median:.1f}" if is_peer else "",
+                f"{least / outcome.median:.0%}" if least else "",
+                f"{outcome.compile_seconds:.1f}",
+                f"{outcome.peak_gb:.2f}",
+            ]
+    if least:
+        yield ["", f"ceiling, {1e-9 / min(ceilings):.0f} GFLOP/s", f"{least:.3g}", *[""] * 5]
 
 
 def main(_: list[str]) -> None:
-    scratch = Path(SCRATCH.value)
-    scratch.mkdir(parents=True, exist_ok=True)
-    search_path = filter(None, [str(Path(__file__).resolve().parent), os.environ.get("PYTHONPATH")])
-    os.environ.update(
-        ARTINV_CACHE=str(scratch / "cache"),
-        PYTHONPATH=os.pathsep.join(search_path),
-        TQDM_DISABLE="1",
-    )
-    rate = 1 / race({"": in_process("ours.ceiling")})[""][0]
-    print(
-        f"Ceiling: {rate / 1e9:.0f} GFLOP/s. Cells: median seconds (start-up seconds, peak GB).\n"
-    )
-    print("| work | artinv | peers | speed-up | of ceiling |\n|---|---|---|--:|--:|")
-    for row in rows(scratch):
-        if re.search(ONLY.value, row.name):
-            results = race(row.contestants)
-            cells = {
-                name: "{:.3g} ({:.0f}, {:.1f})".format(*result) for name, result in results.items()
-            }
-            ours, *theirs = (seconds for seconds, _, _ in results.values())
-            peers = "; ".join(f"{name} {cell}" for name, cell in list(cells.items())[1:])
-            share = f"{row.operations / ours / rate:.0%}" if row.operations else ""
-            print(
-                "",
-                row.name,
-                cells["artinv"],
-                peers,
-                f"{min(theirs) / ours:.1f}x",
-                share,
-                "",
-                sep=" | ",
-                flush=True,
+    scratch = Path(SCRATCH.value).resolve()
+    inputs.prepare(scratch)
+    print("| work | by | seconds | range | times artinv's | of ceiling | compiling, s | peak GB |")
+    print("|---|---|--:|--:|--:|--:|--:|--:|")
+    for name, prepare in rows(scratch):
+        if re.search(ONLY.value, name):
+            contestants, operations = prepare()
+            outcomes = processes.race(
+                contestants | (_CEILINGS if operations else {}), REPEATS.value
             )
+            for cells in report(name, outcomes, operations):
+                print("|", " | ".join(cells), "|", flush=True)
 
 
 if __name__ == "__main__":
-    flags.mark_flag_as_required("scratch")
     app.run(main)

@@ -1,31 +1,117 @@
-"""Timing a whole process."""
+"""Timing in other processes, which gives each its own peak memory and thread pools."""
 
+import contextlib
+import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from typing import IO, NamedTuple
 
 
 class Cost(NamedTuple):
-    seconds: float
+    seconds: float  # for one unit of the work
     peak_gb: float
+    turn_seconds: float  # for all that the turn did
 
 
-def run(*arguments: object) -> Cost:
+class Outcome(NamedTuple):
+    seconds: list[float]  # of each turn but the first
+    peak_gb: float
+    compile_seconds: float  # what the first turn took beyond the others
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.seconds)
+
+
+# While it is entered, each call of its value is one turn.
+Contestant = Callable[[], contextlib.AbstractContextManager[Callable[[], Cost]]]
+
+
+def _failure(arguments: object, log: IO[bytes]) -> RuntimeError:
+    log.seek(0)
+    return RuntimeError(f"{arguments} failed:\n{log.read().decode()[-2000:]}")
+
+
+def run(*arguments: object, **environment: str) -> Cost:
     """Runs Python with these arguments, and raises if that fails."""
     with tempfile.TemporaryFile() as log:
-        began = time.perf_counter()
-        process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=log, stderr=log)
+        command, began = [sys.executable, *map(str, arguments)], time.perf_counter()
+        process = subprocess.Popen(command, stdout=log, stderr=log, env=os.environ | environment)
         _, status, usage = os.wait4(process.pid, 0)
-        cost = Cost(time.perf_counter() - began, usage.ru_maxrss / 1e6)
+        seconds = time.perf_counter() - began
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode:
-            log.seek(0)
-            raise RuntimeError(f"{arguments} failed:\n{log.read().decode()[-2000:]}")
-    return cost
+            raise _failure(arguments, log)
+    return Cost(seconds, usage.ru_maxrss / 1e6, seconds)
 
 
-def artinv(*arguments: object) -> Cost:
-    return run("-m", "artinv_jax", *arguments)
+def artinv(*arguments: object, **environment: str) -> Cost:
+    return run("-m", "artinv_jax", *arguments, **environment)
+
+
+def whole_process(*arguments: object) -> Contestant:
+    """A new process each turn. Its cache starts empty, and `{out}` is a new folder every time."""
+
+    @contextlib.contextmanager
+    def entered() -> Iterator[Callable[[], Cost]]:
+        def turn() -> Cost:
+            with tempfile.TemporaryDirectory() as out:
+                return run(*(str(a).replace("{out}", out) for a in arguments), ARTINV_CACHE=cache)
+
+        with tempfile.TemporaryDirectory() as cache:
+            yield turn
+
+    return entered
+
+
+def worker(name: str, *arguments: int, **environment: str) -> Contestant:
+    """One process for all turns of `name`, a function in `contestants`. Its cache starts empty."""
+
+    @contextlib.contextmanager
+    def entered() -> Iterator[Callable[[], Cost]]:
+        def turn() -> Cost:
+            print(file=process.stdin, flush=True)
+            if not (answer := process.stdout.readline()):
+                raise _failure(name, log)
+            return Cost(*json.loads(answer))
+
+        with (
+            tempfile.TemporaryFile() as log,
+            tempfile.TemporaryDirectory() as cache,
+            subprocess.Popen(
+                [sys.executable, "-m", "contestants", name, *map(str, arguments)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+                env=os.environ | environment | {"ARTINV_CACHE": cache},
+            ) as process,
+        ):
+            yield turn
+
+    return entered
+
+
+def race(contestants: Mapping[str, Contestant], repeats: int) -> dict[str, Outcome]:
+    """They take turns, so that a machine which drifts treats all alike."""
+    costs: dict[str, list[Cost]] = {name: [] for name in contestants}
+    with contextlib.ExitStack() as stack:
+        turns = {}
+        for _ in range(1 + repeats):
+            for name, contestant in contestants.items():
+                if name not in turns:
+                    turns[name] = stack.enter_context(contestant())
+                costs[name].append(turns[name]())
+    return {
+        name: Outcome(
+            [cost.seconds for cost in later],
+            max(cost.peak_gb for cost in later),
+            max(0, first.turn_seconds - statistics.median(cost.turn_seconds for cost in later)),
+        )
+        for name, (first, *later) in costs.items()
+    }

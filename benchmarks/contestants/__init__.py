@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 Timer = Callable[[], float]  # seconds for one unit of the work
 
-MLP_STEPS = {256: 40, 1024: 12}  # timed steps, by batch size
-AUTOENCODER_STEPS = 6
+MLP_STEPS = {256: 100, 1024: 30}  # timed steps, by batch size
+AUTOENCODER_STEPS = 12
 
 
 def timed(work: Callable[[], object], units: int = 1) -> Timer:

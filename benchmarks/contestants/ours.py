@@ -2,13 +2,15 @@
 
 import dataclasses
 import tempfile
+import time
+from unittest import mock
 
 import inputs
 import numpy as np
 
 from artinv_jax import config
 from artinv_jax.cli import process
-from contestants import AUTOENCODER_STEPS, MLP_STEPS, Timer, per_step, timed
+from contestants import AUTOENCODER_STEPS, MLP_STEPS, Timer, timed
 
 process.tune(uses_jax=True)
 
@@ -16,26 +18,31 @@ process.tune(uses_jax=True)
 def _through_the_loop(
     task: object, members: object, data: object, train: object, steps: int
 ) -> Timer:
-    from artinv_jax.training import loop
-    from artinv_jax.training.workdir import claim
+    """From the loop's first step to its checkpoint. As for the peers, no validation is timed."""
+    from artinv_jax.training import loop, workdir
 
-    def run(steps: int) -> None:
-        settings = dataclasses.replace(train, max_steps=steps)
+    settings = dataclasses.replace(train, max_steps=steps)
+    members = members._replace(steps_an_epoch=(10 * steps,) * len(members.names))
+    advance, moments = loop.steps.advance, []
+
+    def noting(*arguments: object) -> object:
+        moments.append(time.perf_counter())
+        return advance(*arguments)
+
+    def timer() -> float:
+        moments.clear()
         with (
+            mock.patch.object(loop.steps, "advance", noting),
+            mock.patch.object(
+                loop.checkpoints, "save", lambda *_: moments.append(time.perf_counter())
+            ),
             tempfile.TemporaryDirectory() as folder,
-            claim(folder, "benchmark", settings) as workdir,
+            workdir.claim(folder, "benchmark", settings) as claimed,
         ):
-            loop.train(task, members, data, settings, workdir)
+            loop.train(task, members, data, settings, claimed)
+        return (moments[-1] - moments[0]) / steps
 
-    return per_step(run, steps)
-
-
-def ceiling() -> Timer:
-    """Seconds for each floating-point operation of a large float32 product."""
-    import jax
-
-    matrix, square = jax.numpy.ones((2048, 2048)), jax.jit(lambda x: x @ x)
-    return timed(lambda: [square(matrix).block_until_ready() for _ in range(5)], 5 * 2 * 2048**3)
+    return timer
 
 
 def mlp(batch: int) -> Timer:
@@ -56,6 +63,7 @@ def mlp(batch: int) -> Timer:
 
 def autoencoder(members: int) -> Timer:
     """One step of each member, in the groups that `train_repair` would form."""
+    process.tune(uses_jax=True, split_cores=True)
     from artinv_jax.repair import autoencoder_task, autoencoder_train
     from artinv_jax.repair.settings import RepairConfig
     from artinv_jax.training.task import Members
@@ -82,9 +90,9 @@ def mfcc() -> Timer:
     return timed(lambda: cepstra(clips, MfccConfig(), normalised=False))
 
 
-def smoother(tracks: int, frames: int) -> Timer:
+def smoother(count: int, shortest: int, longest: int) -> Timer:
     from artinv_jax.dsp.smoother import SmootherConfig
     from artinv_jax.inversion.predict import smoothed
 
-    values = list(np.random.default_rng(0).standard_normal((tracks, frames, 9), np.float32))
-    return timed(lambda: smoothed(values, SmootherConfig()))
+    tracks = inputs.tracks(count, shortest, longest)
+    return timed(lambda: smoothed(tracks, SmootherConfig()))

@@ -40,31 +40,42 @@ def python_speech_features() -> Timer:
     )
 
 
-def dynamax(tracks: int, frames: int) -> Timer:
+def dynamax(count: int, shortest: int, longest: int) -> Timer:
+    """It takes no missing values, so padding gets a huge variance; equal lengths need none."""
     import jax
     from dynamax.linear_gaussian_ssm import inference
 
-    arrays = (
-        np.zeros(2),
-        np.eye(2),
-        _STEP,
-        300 * _DRIVE @ _DRIVE.T,
-        np.eye(1, 2),
-        np.array([[0.25]]),
-    )
-    params = inference.make_lgssm_params(*(jax.numpy.asarray(array, "float32") for array in arrays))
-    smooth = jax.jit(
-        jax.vmap(lambda track: inference.lgssm_smoother(params, track).smoothed_means[:, 0])
-    )
-    values = np.random.default_rng(0).standard_normal((tracks * 9, frames, 1), np.float32)
-    return timed(lambda: np.asarray(smooth(values)))
+    def smooth_channel(channel: jax.Array, variance: jax.Array) -> jax.Array:
+        model = (np.zeros(2), np.eye(2), _STEP, 300 * _DRIVE @ _DRIVE.T, np.eye(1, 2), variance)
+        params = inference.make_lgssm_params(*(jax.numpy.asarray(a, "float32") for a in model))
+        return inference.lgssm_smoother(params, channel[:, None]).smoothed_means[:, 0]
+
+    @jax.jit
+    @jax.vmap
+    def smooth(track: jax.Array, length: jax.Array) -> jax.Array:
+        variance = jax.numpy.full((1, 1), 0.25)
+        if shortest < longest:
+            variance = jax.numpy.where(np.arange(longest)[:, None, None] < length, variance, 1e12)
+        return jax.vmap(smooth_channel, (1, None), 1)(track, variance)
+
+    tracks = inputs.tracks(count, shortest, longest)
+
+    def work() -> list[np.ndarray]:
+        lengths, padded = np.array(list(map(len, tracks))), np.zeros((count, longest, 9), "f4")
+        for row, track in zip(padded, tracks, strict=True):
+            row[: len(track)] = track
+        done = np.asarray(smooth(padded, lengths))
+        return [row[:length] for row, length in zip(done, lengths, strict=True)]
+
+    return timed(work)
 
 
-def pykalman(tracks: int, frames: int) -> Timer:
+def pykalman(count: int, shortest: int, longest: int) -> Timer:
     """It would take many minutes, so one short channel is timed and scaled up."""
     from pykalman import KalmanFilter
 
     model = KalmanFilter(_STEP, np.eye(1, 2), 300 * _DRIVE @ _DRIVE.T, [[0.25]])
     values = np.random.default_rng(0).standard_normal((_PYKALMAN_FRAMES, 1))
+    samples = sum(track.size for track in inputs.tracks(count, shortest, longest))
     timer = timed(lambda: model.smooth(values))
-    return lambda: timer() * tracks * frames * 9 / _PYKALMAN_FRAMES
+    return lambda: timer() * samples / _PYKALMAN_FRAMES

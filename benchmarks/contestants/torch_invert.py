@@ -1,4 +1,4 @@
-"""`invert` as a script on PyTorch: `python -m contestants.torch_invert mlp|encoder FOLDER OUT`.
+"""`invert` as a script on PyTorch: `python -m contestants.torch_invert PRESET FOLDER OUT`.
 
 The weights after the encoder are random, which takes no less time.
 """
@@ -51,8 +51,8 @@ def encoder() -> Callable[[np.ndarray, int], torch.Tensor]:
 
 
 @torch.inference_mode()
-def main(kind: str, folder: str, out: str) -> None:
-    invert = paper() if kind == "mlp" else encoder()
+def main(preset: str, folder: str, out: str) -> None:
+    invert = paper() if preset == "inversion_paper" else encoder()
     low_pass = scipy.signal.butter(2, 9.4, fs=100, output="sos")  # run both ways: 3 dB at 7.5 Hz
     Path(out).mkdir(exist_ok=True)
     for path in sorted(Path(folder).glob("*.wav")):

@@ -1,15 +1,10 @@
-"""The two papers' networks in Keras, on JAX unless KERAS_BACKEND says otherwise."""
-
-import os
-
-import numpy as np
-
-from contestants import AUTOENCODER_STEPS, MLP_STEPS, Timer, per_step
-
-os.environ.setdefault("KERAS_BACKEND", "jax")
+"""The two papers' networks in Keras, on the library that KERAS_BACKEND names."""
 
 import keras
+import numpy as np
 from keras import layers
+
+from contestants import AUTOENCODER_STEPS, MLP_STEPS, Timer, per_step
 
 
 def _stack(widths: list[int], dropout: float = 0) -> list[keras.Layer]:
@@ -44,7 +39,8 @@ def _training(
     stack: list[keras.Layer], loss: str, x: np.ndarray, y: np.ndarray, batch: int, steps: int
 ) -> Timer:
     model = keras.Sequential([keras.Input(x.shape[1:]), *stack])
-    model.compile("adam", loss)
+    # XLA speeds up TensorFlow's dense layers, but not its GRUs.
+    model.compile("adam", loss, jit_compile=True if x.ndim == 2 else "auto")
     return per_step(
         lambda steps: model.fit(x[: steps * batch], y[: steps * batch], batch, verbose=0), steps
     )
@@ -52,7 +48,7 @@ def _training(
 
 def mlp(batch: int) -> Timer:
     rng = np.random.default_rng(0)
-    x, y = (rng.standard_normal((16384, width), np.float32) for width in (221, 9))
+    x, y = (rng.standard_normal((32768, width), np.float32) for width in (221, 9))
     stack = [layers.Dropout(0.1), *_stack([1024] * 5, 0.2), layers.Dense(9)]
     return _training(stack, "mse", x, y, batch, MLP_STEPS[batch])
 

@@ -66,7 +66,7 @@ def _training(
 
 
 def mlp(batch: int) -> Timer:
-    x, y = torch.randn(16384, 221), torch.randn(16384, 9)
+    x, y = torch.randn(32768, 221), torch.randn(32768, 9)
     return _training(mlp_network(), nn.MSELoss(), x, y, batch, MLP_STEPS[batch])
 
 
