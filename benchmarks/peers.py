@@ -57,7 +57,8 @@ def _invert(scratch: Path, sounds: Path, preset: str) -> Contestant:
 
 def _invert_files(scratch: Path, count: int, preset: str, operations_a_second: float) -> Race:
     folder = inputs.audio_folder(scratch / f"clips{count}", count)
-    theirs = whole_process("-m", "contestants.torch_invert", preset, folder, "{out}")
+    script = ("-m", "contestants.torch_invert", preset, folder, "{out}")
+    theirs = whole_process(*script, OPENBLAS_NUM_THREADS="1")
     seconds = sum(soundfile.info(path).duration for path in folder.iterdir())
     contestants = {"artinv": _invert(scratch, folder, preset), "PyTorch": theirs}
     return Race(contestants, operations_a_second * seconds)

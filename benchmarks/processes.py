@@ -54,14 +54,15 @@ def artinv(*arguments: object, **environment: str) -> Cost:
     return run("-m", "artinv_jax", *arguments, **environment)
 
 
-def whole_process(*arguments: object) -> Contestant:
+def whole_process(*arguments: object, **environment: str) -> Contestant:
     """A new process each turn. Its cache starts empty, and `{out}` is a new folder every time."""
 
     @contextlib.contextmanager
     def entered() -> Iterator[Callable[[], Cost]]:
         def turn() -> Cost:
             with tempfile.TemporaryDirectory() as out:
-                return run(*(str(a).replace("{out}", out) for a in arguments), ARTINV_CACHE=cache)
+                filled = (str(argument).replace("{out}", out) for argument in arguments)
+                return run(*filled, ARTINV_CACHE=cache, **environment)
 
         with tempfile.TemporaryDirectory() as cache:
             yield turn

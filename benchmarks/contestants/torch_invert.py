@@ -1,6 +1,7 @@
 """`invert` as a script on PyTorch: `python -m contestants.torch_invert PRESET FOLDER OUT`.
 
-The weights after the encoder are random, which takes no less time.
+The weights after the encoder are random, which takes no less time. Run it with
+OPENBLAS_NUM_THREADS=1, or NumPy's idle threads spin on the cores that PyTorch needs.
 """
 
 import sys
@@ -38,14 +39,13 @@ def encoder() -> Callable[[np.ndarray, int], torch.Tensor]:
     model = transformers.Wav2Vec2Model.from_pretrained(
         "facebook/wav2vec2-base-960h", num_hidden_layers=4
     )
-    head = torch.nn.Linear(2 * 768, 18)
+    head = torch.nn.Linear(768, 18)
     model, head = model.eval().to(with_torch.DEVICE), head.to(with_torch.DEVICE)
 
     def invert(samples: np.ndarray, rate: int) -> torch.Tensor:
         samples = soxr.resample(samples, rate, 16000) if rate != 16000 else samples
         scaled = torch.tensor((samples - samples.mean()) / samples.std(), device=with_torch.DEVICE)
-        states = model(scaled[None], output_hidden_states=True).hidden_states
-        return head(torch.cat([states[2], states[4]], -1)).reshape(-1, 9)
+        return head(model(scaled[None]).last_hidden_state).reshape(-1, 9)
 
     return invert
 

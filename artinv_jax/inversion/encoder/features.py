@@ -8,7 +8,7 @@ import numpy as np
 
 from artinv_jax import compiler
 from artinv_jax.dsp import pauses
-from artinv_jax.inversion.encoder.wav2vec2 import Architecture, Convolutions, Transformer
+from artinv_jax.inversion.encoder.wav2vec2 import Architecture, Convolutions, Layer, Position
 from artinv_jax.inversion.encoder.weights import HOP, Encoder
 from artinv_jax.inversion.settings import ENCODER_CLOCK as CLOCK
 from artinv_jax.records import Floats
@@ -16,8 +16,7 @@ from artinv_jax.records import Floats
 ROWS_A_FRAME = 2  # rows of output, at 100 Hz, to a frame of the encoder
 MAX_FRAMES = 512  # of a chunk: attention grows with its square
 OVERLAP_ROWS = 150
-_BLOCK = 16  # frames whose convolutions fit the processor's cache
-_BUCKET = 32
+_BLOCK = 32  # frames whose convolutions fit the processor's cache; chunks are padded to these
 
 
 def chunks(samples: Floats) -> list[tuple[int, int]]:
@@ -50,9 +49,10 @@ def encode(
     projected = _convolve(
         architecture, encoder.params, padded, _tap_moments(architecture, padded[: len(own)]), frames
     )
-    return _transform(
-        architecture, layers, frames + -frames % _BUCKET, encoder.params, projected, frames
-    )
+    states = [_position(architecture, frames + -frames % _BLOCK, encoder.params, projected, frames)]
+    for params in encoder.layers[: max(layers)]:  # one compilation serves them all
+        states.append(_layer(architecture, params, states[-1], frames))
+    return jnp.hstack([states[layer] for layer in layers])
 
 
 def _tap_moments(architecture: Architecture, samples: Floats) -> tuple[Floats, Floats]:
@@ -85,16 +85,13 @@ def _convolve(
     return jax.lax.fori_loop(0, -(-frames // _BLOCK), add_block, empty)
 
 
-@compiler.jit(static_argnums=(0, 1, 2))
-def _transform(
-    architecture: Architecture,
-    layers: tuple[int, ...],
-    bucket: int,
-    params: Any,
-    projected: jax.Array,
-    frames: int,
+@compiler.jit(static_argnums=(0, 1))
+def _position(
+    architecture: Architecture, bucket: int, params: Any, projected: jax.Array, frames: int
 ) -> jax.Array:
-    states: Any = Transformer(architecture).apply(
-        {"params": params}, projected[:bucket], frames, max(layers)
-    )
-    return jnp.concatenate([states[layer] for layer in layers], 1)
+    return jnp.asarray(Position(architecture).apply({"params": params}, projected[:bucket], frames))
+
+
+@compiler.jit(static_argnums=0)
+def _layer(architecture: Architecture, params: Any, state: jax.Array, frames: int) -> jax.Array:
+    return jnp.asarray(Layer(architecture).apply({"params": params}, state, frames))

@@ -1,6 +1,6 @@
 """Running the encoder and the network over audio of any length, a chunk at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import jax
@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from artinv_jax import compiler
-from artinv_jax.dsp import overlap
+from artinv_jax.dsp import batching, overlap
 from artinv_jax.errors import UsageError
 from artinv_jax.inversion.encoder import features, weights
 from artinv_jax.inversion.encoder.network import TemporalNetwork
@@ -39,16 +39,21 @@ def outputs(model: InversionModel, sounds: Sequence[Floats]) -> list[Floats]:
     encoder = encoder_of(model.config, model.encoder_digest)
     network = TemporalNetwork(model.config.temporal, model.head_sizes)
     variables = jax.device_put(model.variables)
-    tracks = []
-    for samples in sounds:
-        votes = []
-        for chunk in features.chunks(samples):
-            frames = features.encode(encoder, model.config.encoder.layers, samples, chunk)
-            output = _run(network, variables, frames, features.frame_count(chunk))
-            votes.append((chunk[0], np.asarray(output)[: chunk[1] - chunk[0]]))
-        shape = (features.CLOCK.frame_count(len(samples)), sum(model.head_sizes))
-        tracks.append(_across_pauses(overlap.blend(votes, shape, features.OVERLAP_ROWS)))
-    return tracks
+
+    def started() -> Iterator[tuple[int, tuple[int, int], jax.Array]]:
+        for index, samples in enumerate(sounds):
+            for chunk in features.chunks(samples):
+                frames = features.encode(encoder, model.config.encoder.layers, samples, chunk)
+                yield index, chunk, _run(network, variables, frames, features.frame_count(chunk))
+
+    votes: list[list[tuple[int, Floats]]] = [[] for _ in sounds]
+    for index, (first, end), output in batching.one_ahead(started()):
+        votes[index].append((first, np.asarray(output)[: end - first]))
+    shapes = ((features.CLOCK.frame_count(len(own)), sum(model.head_sizes)) for own in sounds)
+    return [
+        _across_pauses(overlap.blend(own, shape, features.OVERLAP_ROWS))
+        for own, shape in zip(votes, shapes, strict=True)
+    ]
 
 
 def _across_pauses(track: Floats) -> Floats:

@@ -13,6 +13,8 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+PAIRED = (3, 2)  # the kernel and stride of the convolutions that make two outputs at a time
+
 
 @dataclasses.dataclass(frozen=True)
 class Architecture:
@@ -105,7 +107,10 @@ class Convolutions(_Pretrained):
             zip(arch.conv_kernel, arch.conv_stride, strict=True)
         ):
             name = f"feature_extractor.conv_layers.{layer}"
-            x = self.linear(_taps(x, kernel, stride), f"{name}.conv")
+            if (kernel, stride) == PAIRED:
+                x = self._paired(x, f"{name}.conv")
+            else:
+                x = self.linear(_taps(x, kernel, stride), f"{name}.conv")
             if group_norm is None:
                 x = self.layer_norm(x, f"{name}.layer_norm", 1e-5)
             elif layer == 0:
@@ -116,55 +121,68 @@ class Convolutions(_Pretrained):
             x = self.layer_norm(x, "feature_projection.layer_norm")
         return self.linear(x, "feature_projection.projection")
 
+    def _paired(self, x: jax.Array, name: str) -> jax.Array:
+        """Winograd's way to two outputs of three taps, in five products instead of six:
 
-class Transformer(_Pretrained):
-    def __call__(self, x: jax.Array, frames: jax.Array, depth: int) -> list[jax.Array]:
-        """Hugging Face's `hidden_states[: depth + 1]` of (frames, width); padding has no effect."""
-        arch, real = self.architecture, jnp.arange(len(x)) < frames
-        x = jnp.where(real[:, None], x, 0)
-        x += _gelu(self._position(x))
-        states = [x if arch.do_stable_layer_norm else self.layer_norm(x, "encoder.layer_norm")]
-        for layer in range(depth):
-            x, name = states[-1], f"encoder.layers.{layer}"
-            first, second = f"{name}.layer_norm", f"{name}.final_layer_norm"
-            if arch.do_stable_layer_norm:
-                x += self._attention(self.layer_norm(x, first), real, name)
-                x += self._feed_forward(self.layer_norm(x, second), name)
-            else:
-                x = self.layer_norm(x + self._attention(x, real, name), first)
-                x = self.layer_norm(x + self._feed_forward(x, name), second)
-            states.append(x)
-        return states
+        y0 = (a - c) w0 + b w1 + c (w0 + w2),    y1 = c (w0 + w2) + d w1 + (e - c) w2
+        """
+        outputs = (len(x) - 1) // 2
+        pairs = -(-outputs // 2)
+        x = jnp.pad(x, ((0, max(0, 4 * pairs + 1 - len(x))), (0, 0)))
+        a, b, c, d, e = (x[tap : tap + 4 * pairs - 3 : 4] for tap in range(5))
+        shared = self.linear(c, name)
+        first = shared + self.linear(jnp.hstack([a - c, b]), f"{name}.first")
+        second = shared + self.linear(jnp.hstack([d, e - c]), f"{name}.second")
+        return jnp.hstack([first, second]).reshape(2 * pairs, -1)[:outputs]
 
-    def _position(self, x: jax.Array) -> jax.Array:
+
+class Position(_Pretrained):
+    def __call__(self, x: jax.Array, frames: jax.Array) -> jax.Array:
+        """Hugging Face's `hidden_states[0]` of (frames, width); padding has no effect."""
+        x = jnp.where((jnp.arange(len(x)) < frames)[:, None], x, 0)
+        x += _gelu(self._convolved(x) + self.weight("position.bias"))
+        is_stable = self.architecture.do_stable_layer_norm
+        return x if is_stable else self.layer_norm(x, "encoder.layer_norm")
+
+    def _convolved(self, x: jax.Array) -> jax.Array:
         """A grouped convolution of many taps, as one product over a few, and shifted sums."""
-        kernel = self.weight("position.weight")  # (groups, split, outputs, fine taps * inputs)
-        groups, split, width, _ = kernel.shape
-        taps = self.architecture.num_conv_pos_embeddings
-        fine = kernel.shape[3] // width
+        kernels = self.weight("position.weight")  # (groups, split, outputs, fine taps * inputs)
+        groups, split, width, _ = kernels.shape
+        taps, fine = self.architecture.num_conv_pos_embeddings, kernels.shape[3] // width
         padded = jnp.pad(x, ((taps // 2, split * fine - 1 - taps // 2), (0, 0)))
-        windows = jax.vmap(lambda own: _taps(own, fine, 1), 1)(padded.reshape(-1, groups, width))
-        partial = jnp.einsum("gtk,gok->gto", windows, kernel.reshape(groups, split * width, -1))
-        shifted = (
-            partial[:, n * fine : n * fine + len(x), n * width : (n + 1) * width]
-            for n in range(split)
-        )
-        return sum(shifted, jnp.zeros(())).swapaxes(0, 1).reshape(x.shape) + self.weight(
-            "position.bias"
-        )
 
-    def _attention(self, x: jax.Array, real: jax.Array, name: str) -> jax.Array:
+        def one_group(pair: tuple[jax.Array, jax.Array]) -> jax.Array:
+            partial = _taps(pair[0], fine, 1) @ pair[1].reshape(split * width, -1).T
+            parts = enumerate(jnp.split(partial, split, 1))
+            return sum((part[n * fine : n * fine + len(x)] for n, part in parts), jnp.zeros(()))
+
+        # In turn, so that a group's taps stay in the processor's cache.
+        done = jax.lax.map(one_group, (padded.reshape(-1, groups, width).swapaxes(0, 1), kernels))
+        return done.swapaxes(0, 1).reshape(x.shape)
+
+
+class Layer(_Pretrained):
+    """Of the transformer. Its weights are named without the layer's number."""
+
+    def __call__(self, x: jax.Array, frames: jax.Array) -> jax.Array:
+        """The next hidden state; padding has no effect."""
+        real = jnp.arange(len(x)) < frames
+        if self.architecture.do_stable_layer_norm:
+            x += self._attention(self.layer_norm(x, "layer_norm"), real)
+            return x + self._feed_forward(self.layer_norm(x, "final_layer_norm"))
+        x = self.layer_norm(x + self._attention(x, real), "layer_norm")
+        return self.layer_norm(x + self._feed_forward(x), "final_layer_norm")
+
+    def _attention(self, x: jax.Array, real: jax.Array) -> jax.Array:
         heads = self.architecture.num_attention_heads
         query, key, value = (
-            self.linear(x, f"{name}.attention.{part}_proj")
-            .reshape(len(x), heads, -1)
-            .swapaxes(0, 1)
+            self.linear(x, f"attention.{part}_proj").reshape(len(x), heads, -1).swapaxes(0, 1)
             for part in "qkv"
         )
         scores = jnp.einsum("hqd,hkd->hqk", query * query.shape[-1] ** -0.5, key)
         mixed = jax.nn.softmax(jnp.where(real, scores, -1e30)) @ value
-        return self.linear(mixed.swapaxes(0, 1).reshape(x.shape), f"{name}.attention.out_proj")
+        return self.linear(mixed.swapaxes(0, 1).reshape(x.shape), "attention.out_proj")
 
-    def _feed_forward(self, x: jax.Array, name: str) -> jax.Array:
-        hidden = _gelu(self.linear(x, f"{name}.feed_forward.intermediate_dense"))
-        return self.linear(hidden, f"{name}.feed_forward.output_dense")
+    def _feed_forward(self, x: jax.Array) -> jax.Array:
+        hidden = _gelu(self.linear(x, "feed_forward.intermediate_dense"))
+        return self.linear(hidden, "feed_forward.output_dense")

@@ -14,21 +14,23 @@ import numpy as np
 import safetensors
 
 from artinv_jax.errors import UsageError
-from artinv_jax.inversion.encoder.wav2vec2 import Architecture
+from artinv_jax.inversion.encoder.wav2vec2 import PAIRED, Architecture
 from artinv_jax.records import Floats
 
 logger = logging.getLogger(__name__)
 
 HOP = 320  # samples at 16 kHz
 _CONFIG, _WEIGHTS = "config.json", "model.safetensors"
+_LAYERS = "encoder.layers."
 _POSITION = "encoder.pos_conv_embed.conv"
-_POSITION_SPLIT = 4
+_POSITION_SPLIT = 8
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Encoder:
     architecture: Architecture
-    params: dict[str, Any]
+    params: dict[str, Any]  # of all that precedes the transformer's layers
+    layers: list[dict[str, Any]]
     digest: str  # of the tensors that are used, whatever file they came in
 
 
@@ -50,11 +52,8 @@ def load(source: str, depth: int) -> Encoder:
         digest = hashlib.sha256()
         for name in sorted(tensors):
             digest.update(tensors[name].data)
-        return Encoder(
-            architecture,
-            jax.device_put(_arranged(tensors, architecture, depth)),
-            digest.hexdigest()[:16],
-        )
+        params, layers = jax.device_put((_arranged(tensors, architecture), _layers(tensors, depth)))
+        return Encoder(architecture, params, layers, digest.hexdigest()[:16])
     except (OSError, ValueError, TypeError, KeyError, safetensors.SafetensorError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise UsageError(f"cannot use the encoder in {weights_file.parent}: {cause}") from error
@@ -96,16 +95,27 @@ def _read(file: Path, depth: int) -> dict[str, Floats]:
     return tensors
 
 
-def _arranged(
-    tensors: dict[str, Floats], architecture: Architecture, depth: int
-) -> dict[str, Floats]:
-    """Convolution kernels as the matrices that `wav2vec2` multiplies by."""
-    params = dict(tensors)
-    for layer in range(len(architecture.conv_kernel)):
-        name = f"feature_extractor.conv_layers.{layer}.conv.weight"
-        params[name] = tensors[name].transpose(0, 2, 1).reshape(len(tensors[name]), -1)
-    if depth and f"encoder.layers.{depth - 1}.final_layer_norm.weight" not in tensors:
+def _layers(tensors: dict[str, Floats], depth: int) -> list[dict[str, Floats]]:
+    prefixes = [f"{_LAYERS}{layer}." for layer in range(depth)]
+    if depth and f"{prefixes[-1]}final_layer_norm.weight" not in tensors:
         raise KeyError(f"layer {depth}")
+    return [
+        {name.removeprefix(prefix): tensors[name] for name in tensors if name.startswith(prefix)}
+        for prefix in prefixes
+    ]
+
+
+def _arranged(tensors: dict[str, Floats], architecture: Architecture) -> dict[str, Floats]:
+    """Convolution kernels as the matrices that `wav2vec2` multiplies by."""
+    params = {name: tensor for name, tensor in tensors.items() if not name.startswith(_LAYERS)}
+    shapes = zip(architecture.conv_kernel, architecture.conv_stride, strict=True)
+    for layer, shape in enumerate(shapes):
+        name = f"feature_extractor.conv_layers.{layer}.conv"
+        taps = np.unstack(tensors[f"{name}.weight"], axis=2)
+        params[f"{name}.weight"] = taps[0] + taps[2] if shape == PAIRED else np.hstack(taps)
+        if shape == PAIRED:
+            params[f"{name}.first.weight"] = np.hstack(taps[:2])
+            params[f"{name}.second.weight"] = np.hstack(taps[1:])
 
     direction, length = params.pop(f"{_POSITION}.weight_v"), params.pop(f"{_POSITION}.weight_g")
     norm = np.sqrt(np.einsum("oit,oit->t", direction, direction, dtype=np.float64))
