@@ -1,4 +1,4 @@
-"""A map over threads, for file work whose libraries let go of Python's lock."""
+"""Maps over threads, for work whose libraries let go of Python's lock."""
 
 import collections
 import concurrent.futures
@@ -12,6 +12,16 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+def _workers() -> int:
+    return min(4, machine.cores())
+
+
+def map_each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """All results, in order. An error or an interrupt cancels the items that have not begun."""
+    with concurrent.futures.ThreadPoolExecutor(_workers()) as pool:
+        return list(pool.map(function, items))
+
+
 def attempt_each(
     function: Callable[[Item], Result], items: Iterable[Item], failures: list[InputError]
 ) -> Iterator[tuple[Item, Result]]:
@@ -19,7 +29,7 @@ def attempt_each(
 
     Only as many results as threads are made ahead of the consumer, which bounds the memory.
     """
-    workers = min(4, machine.cores())
+    workers = _workers()
     pending: collections.deque[tuple[Item, concurrent.futures.Future[Result]]] = collections.deque()
 
     def drain(keep: int) -> Iterator[tuple[Item, Result]]:

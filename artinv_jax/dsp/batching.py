@@ -56,7 +56,7 @@ def map_padded(
                 yield chosen, function(batch, lengths)
 
     results: dict[int, Floats] = {}
-    for chosen, output in one_ahead(started()):
+    for chosen, output in _one_ahead(started()):
         for index, padded in zip(chosen, np.asarray(output), strict=False):
             results[index] = padded[: len(sequences[index])].copy()
     return [results[index] for index in range(len(sequences))]
@@ -78,7 +78,7 @@ def map_frames(
     for first, signal in zip(firsts, signals, strict=False):
         joined[first * hop :][: len(signal)] = signal
     starts = range(0, firsts[-1] * hop, _FRAMES_A_BATCH * hop)
-    blocks = one_ahead(function(joined[start : start + span]) for start in starts)
+    blocks = _one_ahead(function(joined[start : start + span]) for start in starts)
     rows = np.concatenate([np.asarray(block) for block in blocks])
     return [
         rows[first:][: (len(signal) - length) // hop + 1]
@@ -86,7 +86,7 @@ def map_frames(
     ]
 
 
-def one_ahead(items: Iterable[Item]) -> Iterator[Item]:
+def _one_ahead(items: Iterable[Item]) -> Iterator[Item]:
     """Makes each item before it yields the last, so that the device works while Python does."""
     waiting: list[Item] = []
     for item in items:

@@ -1,14 +1,14 @@
 """Running the encoder and the network over audio of any length, a chunk at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from artinv_jax import compiler
-from artinv_jax.dsp import batching, overlap
+from artinv_jax import compiler, parallel
+from artinv_jax.dsp import overlap
 from artinv_jax.errors import UsageError
 from artinv_jax.inversion.encoder import features, weights
 from artinv_jax.inversion.encoder.network import TemporalNetwork
@@ -40,15 +40,17 @@ def outputs(model: InversionModel, sounds: Sequence[Floats]) -> list[Floats]:
     network = TemporalNetwork(model.config.temporal, model.head_sizes)
     variables = jax.device_put(model.variables)
 
-    def started() -> Iterator[tuple[int, tuple[int, int], jax.Array]]:
-        for index, samples in enumerate(sounds):
-            for chunk in features.chunks(samples):
-                frames = features.encode(encoder, model.config.encoder.layers, samples, chunk)
-                yield index, chunk, _run(network, variables, frames, features.frame_count(chunk))
+    def vote(job: tuple[int, tuple[int, int]]) -> tuple[int, Floats]:
+        index, chunk = job
+        frames = features.encode(encoder, model.config.encoder.layers, sounds[index], chunk)
+        output = _run(network, variables, frames, features.frame_count(chunk))
+        return chunk[0], np.asarray(output)[: chunk[1] - chunk[0]]
 
+    # Side by side, one chunk's products fill the cores that another's small steps leave idle.
+    jobs = [(index, chunk) for index, own in enumerate(sounds) for chunk in features.chunks(own)]
     votes: list[list[tuple[int, Floats]]] = [[] for _ in sounds]
-    for index, (first, end), output in batching.one_ahead(started()):
-        votes[index].append((first, np.asarray(output)[: end - first]))
+    for (index, _), result in zip(jobs, parallel.map_each(vote, jobs), strict=True):
+        votes[index].append(result)
     shapes = ((features.CLOCK.frame_count(len(own)), sum(model.head_sizes)) for own in sounds)
     return [
         _across_pauses(overlap.blend(own, shape, features.OVERLAP_ROWS))
