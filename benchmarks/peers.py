@@ -1,7 +1,7 @@
 """Times artinv beside other libraries: in one run, in turns, in float32, on simulated input.
 
 pip install ".[peers]"
-python benchmarks/peers.py --scratch=DIR [--only=REGEX] [--repeats=5]
+python benchmarks/peers.py --scratch=DIR [--only=REGEX]
 """
 
 import functools
@@ -18,7 +18,6 @@ from processes import Contestant, Outcome, whole_process, worker
 
 SCRATCH = flags.DEFINE_string("scratch", None, "Folder for inputs and models.", required=True)
 ONLY = flags.DEFINE_string("only", "", "Time only the rows that match this.")
-REPEATS = flags.DEFINE_integer("repeats", 5, "Turns after the first, which compiles.", 1)
 
 # Operations in the matrix products alone. Training takes no gradient of the inputs.
 MLP_FRAME = 2 * (221 * 1024 + 4 * 1024**2 + 9 * 1024)
@@ -55,8 +54,8 @@ def _invert(scratch: Path, sounds: Path, preset: str) -> Contestant:
     return whole_process(*_ARTINV, "invert", sounds, "--out={out}", f"--model={model}")
 
 
-def _invert_files(scratch: Path, count: int, preset: str, operations_a_second: float) -> Race:
-    folder = inputs.audio_folder(scratch / f"clips{count}", count)
+def _invert_files(scratch: Path, preset: str, operations_a_second: float) -> Race:
+    folder = inputs.audio_folder(scratch / "clips1000", 1000)
     script = ("-m", "contestants.torch_invert", preset, folder, "{out}")
     theirs = whole_process(*script, OPENBLAS_NUM_THREADS="1")
     seconds = sum(soundfile.info(path).duration for path in folder.iterdir())
@@ -98,10 +97,10 @@ def rows(scratch: Path) -> Iterator[tuple[str, Callable[[], Race]]]:
         ("one track of an hour", (1, 360_000, 360_000)),
     ):
         yield f"smoother, {name}", bind(_signal, "smoother", ("dynamax", "pykalman"), *size)
-    race = bind(_invert_files, scratch, 1000, "inversion_paper", 100 * MLP_FRAME)
+    race = bind(_invert_files, scratch, "inversion_paper", 100 * MLP_FRAME)
     yield "`invert`, paper's model, 1,000 files", race
-    race = bind(_invert_files, scratch, 200, "inversion", ENCODER_SECOND)
-    yield "`invert`, default model, 200 files", race
+    race = bind(_invert_files, scratch, "inversion", ENCODER_SECOND)
+    yield "`invert`, default model, 1,000 files", race
     for name, preset in (("paper's", "inversion_paper"), ("default", "inversion")):
         yield f"`invert`, {name} model, one file of 3 s", bind(_invert_one, scratch, preset)
     for name, preset in (("paper's", "repair_paper"), ("default", "repair")):
@@ -138,9 +137,7 @@ def main(_: list[str]) -> None:
     for name, prepare in rows(scratch):
         if re.search(ONLY.value, name):
             contestants, operations = prepare()
-            outcomes = processes.race(
-                contestants | (_CEILINGS if operations else {}), REPEATS.value
-            )
+            outcomes = processes.race(contestants | (_CEILINGS if operations else {}))
             for cells in report(name, outcomes, operations):
                 print("|", " | ".join(cells), "|", flush=True)
 

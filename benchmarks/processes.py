@@ -11,6 +11,9 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import IO, NamedTuple
 
+# After the first, which compiles. A race that has run out of time stops at the fewest.
+_FEWEST_TURNS, _MOST_TURNS, _RACE_SECONDS = 3, 15, 180
+
 
 class Cost(NamedTuple):
     seconds: float  # for one unit of the work
@@ -98,12 +101,14 @@ def worker(name: str, *arguments: int, **environment: str) -> Contestant:
     return entered
 
 
-def race(contestants: Mapping[str, Contestant], repeats: int) -> dict[str, Outcome]:
+def race(contestants: Mapping[str, Contestant]) -> dict[str, Outcome]:
     """They take turns, so that a machine which drifts treats all alike."""
     costs: dict[str, list[Cost]] = {name: [] for name in contestants}
     with contextlib.ExitStack() as stack:
-        turns = {}
-        for _ in range(1 + repeats):
+        turns, deadline = {}, time.monotonic() + _RACE_SECONDS
+        for done in range(1 + _MOST_TURNS):
+            if done > _FEWEST_TURNS and time.monotonic() > deadline:
+                break
             for name, contestant in contestants.items():
                 if name not in turns:
                     turns[name] = stack.enter_context(contestant())
