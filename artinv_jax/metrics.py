@@ -4,14 +4,23 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from artinv_jax.records import Floats
+from artinv_jax.records import Bools, Floats
+
+
+def _sum(values: Floats | Bools) -> Floats:
+    """Along the first axis, in float64. On narrow rows, this is twice as fast as NumPy's `sum`."""
+    return np.einsum("i...->...", values, dtype=np.float64)
 
 
 def nanmean(values: Floats, axis: int | None = 0) -> Floats:
     """As NumPy's, but silently NaN where there is nothing to average."""
-    present = ~np.isnan(values)
+    if axis != 0:
+        values = np.ravel(values) if axis is None else np.moveaxis(values, axis, 0)
+    absent = np.isnan(values)
+    if len(values) and not absent.any():
+        return _sum(values) / len(values)
     with np.errstate(invalid="ignore"):
-        return np.where(present, values, 0).sum(axis) / present.sum(axis)
+        return _sum(np.where(absent, 0, values)) / (len(values) - _sum(absent))
 
 
 def ppmc(estimate: Floats, truth: Floats) -> Floats:
@@ -20,11 +29,12 @@ def ppmc(estimate: Floats, truth: Floats) -> Floats:
     NaN where the truth is constant or has under three samples. A constant estimate scores 0.
     """
     absent = np.isnan(estimate) | np.isnan(truth)
-    a, b = (np.where(absent, np.nan, side).astype(np.float64) for side in (estimate, truth))
-    a, b = a - nanmean(a), b - nanmean(b)
-    variance_a, variance_b = nanmean(a * a), nanmean(b * b)
-    correlation = nanmean(a * b) / np.sqrt(np.maximum(variance_a * variance_b, 1e-30))
-    return np.where(((~absent).sum(0) >= 3) & (variance_b > 1e-12), correlation, np.nan)
+    count = np.maximum(len(absent) - _sum(absent), 1)
+    a, b = (np.where(absent, 0, side) for side in (estimate, truth))
+    a, b = (np.where(absent, 0, side - _sum(side) / count) for side in (a, b))
+    variance_a, variance_b, covariance = (_sum(each) / count for each in (a * a, b * b, a * b))
+    correlation = covariance / np.sqrt(np.maximum(variance_a * variance_b, 1e-30))
+    return np.where((count >= 3) & (variance_b > 1e-12), correlation, np.nan)
 
 
 def rmse(estimate: Floats, truth: Floats) -> float:
@@ -41,7 +51,8 @@ def moments(parts: Sequence[Floats]) -> Floats:
     """(2, ...): the mean and the deviation of the parts end to end."""
     values = np.concatenate(parts, dtype=np.float64)
     mean = nanmean(values)
-    return np.stack([mean, np.sqrt(nanmean((values - mean) ** 2))])
+    values -= mean
+    return np.stack([mean, np.sqrt(nanmean(np.square(values, out=values)))])
 
 
 def z_scores(values: Floats, moments: Floats) -> Floats:

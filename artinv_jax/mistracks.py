@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from artinv_jax.records import Bools, Floats, Ints, Recording, runs
+from artinv_jax.records import DROPPED_ROW_STEPS, Bools, Floats, Ints, Recording, runs
 
 CAUSES = ("", "missing", "zeros", "frozen", "detached", "jump")
 SOUND, MISSING, ZEROS, FROZEN, DETACHED, JUMP = range(len(CAUSES))
@@ -121,7 +121,8 @@ def _mark_strays(
     steps = np.diff(offsets, axis=0)
     sudden = np.zeros(far.shape, bool)
     sudden[1:-2] = _length(steps[1:-1] - (steps[2:] + steps[:-2]) / 2) > _STEP_MM
-    sudden[:-1] &= (_length(steps) > _STEP_MM) & (np.diff(recording.times) < 1.6 / rate)[:, None]
+    adjacent = np.diff(recording.times) < DROPPED_ROW_STEPS / rate
+    sudden[:-1] &= (_length(steps) > _STEP_MM) & adjacent[:, None]
     jumps = sudden | (speed > _TOP_SPEED)
 
     for index in np.flatnonzero((far | jumps).any(0)):

@@ -18,6 +18,7 @@ Bools: TypeAlias = npt.NDArray[np.bool_]
 TRACT_VARIABLES = ("LA", "LP", "JA", "TTCL", "TTCD", "TMCL", "TMCD", "TBCL", "TBCD")
 AXES = "xyz"
 FRAME_RATE = 100  # of inverted tract variables
+DROPPED_ROW_STEPS = 1.6  # rows that many usual steps apart have lost one between them
 _REFERENCE_SENSORS = frozenset({"UI", "BN", "NOSE", "NASION"})
 _SENSOR_RATES_HZ = (10, 5000)
 _FAR_MM = 1e12  # beyond it, a number is some program's mark for no value
@@ -31,7 +32,7 @@ def is_reference(sensor: str) -> bool:
 def _rate_of(times: Floats) -> float:
     """Frames a second. Neither rounded timestamps nor dropped rows bias it."""
     steps = np.diff(times) if len(times) > 1 else np.array([1 / FRAME_RATE])
-    return round(float(1 / steps[steps < 1.6 * np.median(steps)].mean()), 9)
+    return round(float(1 / steps[steps < DROPPED_ROW_STEPS * np.median(steps)].mean()), 9)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -20,6 +20,15 @@ SAMPLE = Path(artinv_jax.__file__).parent / "sample"
 SENSORS = ("UL", "LL", "JAW", "TT", "TM", "TB", "ROOT", "MOLAR")
 WIDTH, KERNELS = 32, (80, 5)  # of the tiny encoder
 SMALL_MLP = {"mlp.depth": 2, "mlp.width": 64, "train.max_steps": 400, "train.batch_size": 128}
+SMALL_ENCODER = {
+    "encoder.layers": [0, 1],
+    "temporal.width": 32,
+    "temporal.dilations": [1, 2],
+    "augment.copies": 1,
+    "train.max_steps": 200,
+    "train.decay_steps": 200,
+    "train.learning_rate": 0.01,
+}
 SMALL_HYBRID = {
     "hybrid.width": 32,
     "hybrid.dilations": [1, 2],

@@ -15,7 +15,7 @@ from artinv_jax.cli.main import main
 ROOT = Path(__file__).parents[1]
 PACKAGE = Path(artinv_jax.__file__).parent
 LAYERS = (
-    "errors records files config results progress parallel compiler model_folder",
+    "errors records files config results progress machine parallel compiler model_folder",
     "formats geometry dsp metrics mistracks",
     "corpora training",
     "inversion repair",

@@ -19,16 +19,7 @@ SPEECH = layouts.utterance(1, 6)[2]
 @pytest.fixture(scope="module")
 def overrides(tmp_path_factory):
     encoder = layouts.write_encoder(tmp_path_factory.mktemp("tiny") / "encoder", 0)
-    return {
-        "encoder.name": str(encoder),
-        "encoder.layers": [0, 1],
-        "temporal.width": 32,
-        "temporal.dilations": [1, 2],
-        "augment.copies": 1,
-        "train.max_steps": 200,
-        "train.decay_steps": 200,
-        "train.learning_rate": 0.01,
-    }
+    return layouts.SMALL_ENCODER | {"encoder.name": str(encoder)}
 
 
 @pytest.fixture(scope="module")

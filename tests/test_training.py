@@ -1,13 +1,9 @@
 import dataclasses
-import os
 import shutil
 import signal
-import socket
-import subprocess
-import sys
 import time
-from pathlib import Path
 
+import hosts
 import jax
 import layouts
 import numpy as np
@@ -27,12 +23,11 @@ def assert_same(ours, theirs, **tolerance):
     jax.tree.map(lambda a, b: check(a, b, **tolerance), ours, theirs)
 
 
-def launch(workdir, *, devices=1, cluster=()):
-    environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)}
-    environment["PYTHONPATH"] = str(Path(artinv_jax.__file__).parents[1])
-    return subprocess.Popen(
-        [sys.executable, toy.__file__, workdir, *map(str, cluster)], env=environment
-    )
+TOY = "import toy; toy.main(sys.argv[1])"
+
+
+def launch(workdir, devices=1):
+    return hosts.launch(TOY, workdir, devices=devices)
 
 
 def wait_until(condition, process):
@@ -67,17 +62,10 @@ def test_signals_and_kills_change_neither_weights_nor_metrics(unbroken, tmp_path
 
 
 def test_two_hosts_stop_together_and_resume_on_other_devices(unbroken, tmp_path):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    hosts = [launch(tmp_path, devices=2, cluster=(port, index)) for index in range(2)]
-    try:
-        wait_until(lambda: len(read_metrics(tmp_path)) > 6, hosts[1])
-        hosts[1].terminate()
-        assert [host.wait(120) for host in hosts] == [128 + signal.SIGTERM] * 2
-    finally:
-        for host in hosts:
-            host.kill()
+    with hosts.two(TOY, tmp_path) as both:
+        wait_until(lambda: len(read_metrics(tmp_path)) > 6, both[1])
+        both[1].terminate()
+        assert [host.wait(120) for host in both] == [128 + signal.SIGTERM] * 2
     assert any((tmp_path / "checkpoints/group0").iterdir())
     assert launch(tmp_path, devices=3).wait() == 0
     assert_same(result_of(tmp_path), result_of(unbroken), atol=1e-4)

@@ -1,4 +1,4 @@
-"""A linear regression for the loop to train. As a script: `toy.py WORKDIR [PORT PROCESS]`."""
+"""A linear regression for the loop to train."""
 
 import dataclasses
 import sys
@@ -53,17 +53,7 @@ def train(workdir, settings, members=(0, 1)):
         return loop.train(TASKS[settings.learning_rate], group, data, settings, run)
 
 
-if __name__ == "__main__":
-    workdir, *cluster = sys.argv[1:]
-    if cluster:
-        address = f"127.0.0.1:{cluster[0]}"
-        jax.distributed.initialize(
-            address,
-            2,
-            int(cluster[1]),
-            cluster_detection_method="deactivate",
-            coordinator_bind_address=address,
-        )
+def main(workdir):
     log = Workdir.log
     Workdir.log = lambda self, rows: (
         log(self, rows),

@@ -12,7 +12,6 @@ import numpy as np
 from artinv_jax import files, mistracks, parallel, report
 from artinv_jax.corpora import plain
 from artinv_jax.corpora.catalogue import Speaker, Utterance
-from artinv_jax.corpora.recipe import find_file
 from artinv_jax.errors import InputError, collecting
 from artinv_jax.evaluation import overview
 from artinv_jax.formats import text
@@ -146,7 +145,7 @@ def copy_side_files(speaker: Speaker, out: files.OutputFolder) -> None:
     """Without its palate, settings and splits, a repaired corpus would be another one."""
     first = speaker.utterances[0]
     root = Path(os.path.abspath(first.path)).parents[len(first.relative.parts) - 1]
-    splits = find_file(plain.SPLITS, first.path.parent, first.path.absolute().parent.parent)
+    splits = plain.splits_file(first.path)
     for path in (
         Path(os.path.abspath(file)) for file in filter(None, [*speaker.side_files, splits])
     ):

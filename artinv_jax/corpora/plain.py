@@ -43,17 +43,22 @@ class Plain(Recipe):
         return Anatomy(*map(sensor_csv.read_palate, self.side_files(path)))
 
 
+def splits_file(recording: Path) -> Path | None:
+    """`splits.csv` in the recording's folder, or the one above."""
+    folder = recording.absolute().parent
+    return find_file(SPLITS, folder, folder.parent)
+
+
 def listed_splits(paths: Sequence[Path], speaker: str) -> list[str] | None:
-    """By `splits.csv` in the files' folder or the one above, if there is one."""
-    folder = paths[0].absolute().parent
-    if not (file := find_file(SPLITS, folder, folder.parent)):
+    """By the files' `splits.csv`, if they have one."""
+    if not (file := splits_file(paths[0])):
         return None
     listed = sensor_csv.read_splits(file)
     splits = [
         listed.get(f"{speaker}/{path.stem}".casefold()) or listed.get(path.stem.casefold())
         for path in paths
     ]
-    if not any(splits) and file.parent != folder:
+    if not any(splits) and file.parent != paths[0].absolute().parent:
         return None  # the file above belongs to other data
     if unlisted := [path.name for path, split in zip(paths, splits, strict=True) if not split]:
         logger.warning(

@@ -75,7 +75,6 @@ def split_by_number(number: int) -> str:
 def find_file(name: str, *folders: Path) -> Path | None:
     """The first file of this name, in any letter case."""
     for folder in folders:
-        for path in sorted(folder.glob("*")):
-            if path.name.casefold() == name.casefold():
-                return path
+        if found := [path for path in folder.glob("*") if path.name.casefold() == name.casefold()]:
+            return min(found)
     return None

@@ -59,12 +59,11 @@ def _design(pair: Pair) -> tuple[Floats, Floats]:
     features = pair.features[:, :: -(-pair.features.shape[1] // _MAX_FEATURES)].astype(np.float32)
     if len(targets) == len(pair.targets):
         rows = np.arange(0, len(features), 2)
-        features = np.hstack(
-            [features[(rows + offset).clip(0, len(features) - 1)] for offset in _OFFSETS]
-        )
+        features = features.take(rows[:, None] + _OFFSETS, 0, mode="clip").reshape(len(rows), -1)
         targets = targets[rows]
     known = np.isfinite(targets).any(1)
-    return features[known] - features[known].mean(0), targets[known] - metrics.nanmean(targets)
+    features = features[known]
+    return features - features.mean(0), targets[known] - metrics.nanmean(targets)
 
 
 def _cross_validated(pairs: Sequence[Pair]) -> Floats:
@@ -72,7 +71,7 @@ def _cross_validated(pairs: Sequence[Pair]) -> Floats:
     designs = [_design(pair) for pair in pairs]
     folds = [designs[fold::4] for fold in range(4)]
     grams = [sum(x.T @ x for x, _ in fold) for fold in folds]
-    moments = [sum(x.T @ np.nan_to_num(y) for x, y in fold) for fold in folds]
+    moments = [sum(x.T @ np.where(np.isnan(y), 0, y) for x, y in fold) for fold in folds]
     maps = []
     for gram, moment in zip(grams, moments, strict=True):
         rest = np.asarray(sum(grams) - gram)

@@ -1,5 +1,6 @@
 """The paper's method in use: which gaps it is trusted with, and windows faded together."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from artinv_jax import compiler
+from artinv_jax import compiler, parallel
 from artinv_jax.dsp import gaps, overlap
 from artinv_jax.records import Bools, Floats
 from artinv_jax.repair.autoencoder import MaskedAutoencoder
@@ -22,7 +23,7 @@ _RELATED = (
     ("both jaw sensors are missing", {"JAW", "JAWL"}, 2),
     ("three tongue sensors are missing", {"T1", "T2", "T3", "T4", "TT", "TM", "TB"}, 3),
 )
-_BATCH = 32
+_BATCH = 8
 _MOSTLY_MISSING = 0.25  # of a window: beyond it, a sensor is masked instead of bridged
 
 
@@ -65,20 +66,21 @@ def estimate(
             jobs += [(index, start, *masks) for masks in _masks(missing[start : start + size])]
 
     variables = jax.device_put(arrays)
-    votes: list[list[tuple[int, Floats]]] = [[] for _ in tracks]
-    for first in range(0, len(jobs), _BATCH):
+
+    def reconstruct(first: int) -> Floats:
         batch = jobs[first : first + _BATCH]
-        padded = batch + batch[-1:] * (_BATCH - len(batch))
-        windows = np.stack(
-            [inputs[i][start : start + size] for i, start, _, _ in padded], dtype=np.float32
+        batch += batch[-1:] * (_BATCH - len(batch))
+        windows = np.stack([inputs[i][start:][:size] for i, start, _, _ in batch], dtype=np.float32)
+        masks = np.stack([job[2] for job in batch])
+        return np.asarray(_reconstruct(config.autoencoder, variables, windows, masks))
+
+    # In threads, since a GRU's loop keeps only one core busy.
+    outputs = itertools.chain(*parallel.map_each(reconstruct, range(0, len(jobs), _BATCH)))
+    votes: list[list[tuple[int, Floats]]] = [[] for _ in tracks]
+    for (index, start, _, wanted), output in zip(jobs, outputs, strict=False):
+        votes[index].append(
+            (start, np.where(wanted[:, None], output, np.nan)[: len(tracks[index])])
         )
-        outputs = _reconstruct(
-            config.autoencoder, variables, windows, np.stack([job[2] for job in padded])
-        )
-        for (index, start, _, wanted), output in zip(batch, np.asarray(outputs), strict=False):
-            votes[index].append(
-                (start, np.where(wanted[:, None], output, np.nan)[: len(tracks[index])])
-            )
     means = (overlap.blend(own, t.shape, size // 2) for own, t in zip(votes, tracks, strict=True))
     return [
         Estimate(np.where(np.isnan(mean), track, mean), np.full(track.shape, np.nan))

@@ -38,24 +38,29 @@ def _put_each(size: int, batched: Sequence[bool], *arguments: jax.Array) -> tupl
 
 
 def _scan(
-    step: Callable[[jax.Array, _Arrays], tuple[jax.Array, _Arrays]],
+    step: Callable[[jax.Array, jax.Array], tuple[jax.Array, _Arrays]],
     start: jax.Array,
-    inputs: _Arrays,
+    frames: int,
     *,
     reverse: bool,
 ) -> _Arrays:
-    """The outputs of `lax.scan`, which under vmap would transpose them all, and its inputs too."""
-    frames = len(inputs[0])
-    _, shapes = jax.eval_shape(step, start, [array[0] for array in inputs])
+    """The outputs of `step(carried, frame number)`. Under vmap, `lax.scan` would transpose them."""
+    _, shapes = jax.eval_shape(step, start, jnp.uint32(0))
 
     def advance(count: jax.Array, state: tuple[jax.Array, _Arrays]) -> tuple[jax.Array, _Arrays]:
         at = (frames - 1 - count if reverse else count).astype(jnp.uint32)  # unsigned: no wrapping
-        own = [jax.lax.dynamic_index_in_dim(array, at, keepdims=False) for array in inputs]
-        carried, outputs = step(state[0], own)
+        carried, outputs = step(state[0], at)
         return carried, [_put(*pair, at) for pair in zip(state[1], outputs, strict=True)]
 
     empty: _Arrays = [jnp.zeros((frames, *output.shape)) for output in shapes]
     return jax.lax.fori_loop(0, frames, advance, (start, empty))[1]
+
+
+def _get(array: jax.Array, at: jax.Array, parts: int = 1) -> _Arrays:
+    """A frame of (frames, batch, units), in parts. Cut later, it would not be vectorised."""
+    batch, width = array.shape[1], array.shape[2] // parts
+    starts = ((at, jnp.uint32(0), jnp.uint32(part * width)) for part in range(parts))
+    return [jax.lax.dynamic_slice(array, start, (1, batch, width))[0] for start in starts]
 
 
 def _sigmoid(x: jax.Array) -> jax.Array:
@@ -65,18 +70,16 @@ def _sigmoid(x: jax.Array) -> jax.Array:
 def _forward(
     driven: jax.Array, input_bias: jax.Array, kernel: jax.Array, bias: jax.Array
 ) -> tuple[jax.Array, Any]:
-    def step(h: jax.Array, frame: _Arrays) -> tuple[jax.Array, _Arrays]:
+    def step(h: jax.Array, at: jax.Array) -> tuple[jax.Array, _Arrays]:
         # Split first: a sum over all three gates would be written to memory.
-        (xz, xr, xn), (hz, hr, hn) = (
-            map(jnp.add, jnp.split(product, 3, -1), jnp.split(own_bias, 3))
-            for product, own_bias in ((frame[0], input_bias), (h @ kernel, bias))
-        )
+        xz, xr, xn = map(jnp.add, _get(driven, at, 3), jnp.split(input_bias, 3))
+        hz, hr, hn = map(jnp.add, jnp.split(h @ kernel, 3, -1), jnp.split(bias, 3))
         z, r = _sigmoid(xz + hz), _sigmoid(xr + hr)
         n = jnp.tanh(xn + r * hn)
         h = n + z * (h - n)
         return h, (h, z, r, n, hn)
 
-    saved = _scan(step, jnp.zeros((driven.shape[1], len(kernel))), [driven], reverse=False)
+    saved = _scan(step, jnp.zeros((driven.shape[1], len(kernel))), len(driven), reverse=False)
     return saved[0], (saved, kernel)
 
 
@@ -86,14 +89,14 @@ def _backward(residuals: Any, d_states: jax.Array) -> tuple[jax.Array, ...]:
     before = jnp.concatenate([zero, states[:-1]])
     transposed = jax.lax.optimization_barrier(kernel.T)  # once, not each frame
 
-    def step(carried: jax.Array, frame: _Arrays) -> tuple[jax.Array, _Arrays]:
-        d_state, h, z, r, n, hn = frame
+    def step(carried: jax.Array, at: jax.Array) -> tuple[jax.Array, _Arrays]:
+        d_state, h, z, r, n, hn = (_get(array, at)[0] for array in (d_states, before, *gates))
         dh = carried + d_state
         dn = dh * (1 - z) * (1 - n * n)
         d_recurrent = jnp.hstack([dh * (h - n) * z * (1 - z), dn * hn * r * (1 - r), dn * r])
         return dh * z + d_recurrent @ transposed, (d_recurrent, dn)
 
-    d_recurrent, dn = _scan(step, zero[0], (d_states, before, *gates), reverse=True)
+    d_recurrent, dn = _scan(step, zero[0], len(states), reverse=True)
     d_kernel = layers.kernel_gradient(before, d_recurrent, jnp.float32)
     # One axis at a time, which a CPU sums several times faster than both.
     d_bias, dn_bias = (jax.lax.optimization_barrier(d.sum(0)).sum(0) for d in (d_recurrent, dn))
