@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # A training command on a Slurm cluster, one task a GPU. Before its time runs out, or when it is
-# preempted, it saves a checkpoint and queues itself again.
+# preempted, it saves a checkpoint and queues itself again. Submit it from the clone's root:
 #   sbatch --nodes=2 launch/slurm.sbatch train_repair --data=XRMB --workdir=runs/sweep
 #SBATCH --ntasks-per-node=4
 #SBATCH --gpus-per-node=4

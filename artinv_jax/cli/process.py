@@ -3,6 +3,7 @@
 import ctypes
 import os
 import platform
+import signal
 
 from artinv_jax import machine
 
@@ -23,6 +24,8 @@ def tune(*, uses_jax: bool, distributed: bool = False, split_cores: bool = False
         import jax
 
         jax.distributed.initialize()
+        # JAX now swallows SIGTERM, which would lose one that comes while the data is being read.
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
     elif split_cores:
         # One device runs a recurrent network's loop on one core, however many there are.
         devices = min(_MAX_CPU_DEVICES, 1 << (machine.cores().bit_length() - 1))
