@@ -1,11 +1,10 @@
-"""Times each command as a whole process, on a small and a large simulated input.
+"""Times each command as a whole process, on small and large simulated inputs.
 
     python benchmarks/commands.py --scratch=DIR [--only=REGEX]
 
-Rows run in order, and later ones use the models that earlier ones leave in the scratch folder.
+Rows run in order, and later ones find what earlier ones have compiled.
 """
 
-import os
 import re
 import shutil
 from collections.abc import Iterator
@@ -24,7 +23,9 @@ ONLY = flags.DEFINE_string("only", "", "Time only the rows that match this.")
 def rows(scratch: Path) -> Iterator[tuple[str, list[object]]]:
     sample, xrmb = inputs.SAMPLE, inputs.xrmb_tree(scratch / "xrmb")
     out = f"--out={scratch / 'out'}"
-    mlp = f"--model={scratch / 'mlp'}"
+    tenth = inputs.xrmb_tree(scratch / "xrmb_tenth", speakers=5)
+    trees = (("5 XRMB speakers", tenth), ("48 XRMB speakers", xrmb))
+    mlp = f"--model={inputs.inversion_model(scratch, 'inversion_paper')}"
 
     def training(task: str, data: Path, name: str, preset: str, *settings: str) -> list[object]:
         changes = [f"--set={setting}" for setting in settings]
@@ -39,7 +40,7 @@ def rows(scratch: Path) -> Iterator[tuple[str, list[object]]]:
     yield "--help", ["--help"]
     yield "demo", ["demo", f"--workdir={scratch / 'demo'}"]
     one = xrmb / "JW11/tp003.txy"
-    for size, path in (("one file", one), ("XRMB", xrmb)):
+    for size, path in (("one file", one), *trees):
         yield f"inspect, {size}", ["inspect", path]
         yield f"convert --tract_variables, {size}", ["convert", path, out, "--tract_variables"]
     for kind, name in (("pos", "Carstens"), ("tsv", "NDI Wave")):
@@ -54,60 +55,40 @@ def rows(scratch: Path) -> Iterator[tuple[str, list[object]]]:
             )
 
     paper = "inversion_paper"
-    yield (
-        "train_inversion, paper, 100 steps, sample",
-        training("inversion", sample, "mlp", paper, "train.max_steps=100"),
-    )
-    yield (
-        "train_inversion, default, 100 steps, sample",
-        training("inversion", sample, "encoder", "inversion", "train.max_steps=100"),
-    )
-    # A network too small to count, so that these two time the reading.
+    for name, preset in (("paper", paper), ("default", "inversion")):
+        arguments = training("inversion", sample, "run", preset, "train.max_steps=100")
+        yield f"train_inversion, {name}, 100 steps, sample", arguments
     tiny = ("train.max_steps=1", "mlp.depth=1", "mlp.width=8")
-    yield "train_inversion, reading XRMB", training("inversion", xrmb, "reading1", paper, *tiny)
-    yield (
-        "train_inversion, reading XRMB, cached",
-        training("inversion", xrmb, "reading2", paper, *tiny),
-    )
-    short = inputs.audio_file(scratch / "3s.wav", 3)
-    for name, model in (("paper", [mlp]), ("built-in", [])):
-        yield f"invert, {name}, 3 s, first run", ["invert", short, out, *model]
-        yield f"invert, {name}, 3 s, second run", ["invert", short, out, *model]
-        for minutes in (6, 60):
+    for size, path in trees:
+        arguments = training("inversion", path, "run", paper, *tiny)
+        yield f"train_inversion, a step of a tiny network, {size}", arguments
+    for name, model, shortest in (("paper", [mlp], 6), ("built-in", [], 3)):
+        for minutes in (shortest, 10 * shortest):
             long = inputs.audio_file(scratch / f"{minutes}min.wav", 60 * minutes, 44100, 2)
             yield f"invert, {name}, {minutes} min of 44.1 kHz stereo", ["invert", long, out, *model]
-    for count in (100, 1000):
-        yield (
-            f"invert, paper, {count} files",
-            ["invert", inputs.audio_folder(scratch / f"clips{count}", count), out, mlp],
-        )
-    for size, path in (("sample", sample), ("XRMB", xrmb)):
+    for size, path in trees:
         yield f"evaluate, inversion, {size}", ["evaluate", mlp, f"--data={path}", out]
 
-    trainings = [
-        ("paper", "repair_paper", "one small speaker", sample / "sim1"),
-        ("paper", "repair_paper", "XRMB", xrmb),
-        ("default", "repair", "one small speaker", sample / "sim1"),
+    for name, preset, size, path in (
+        ("paper", "repair_paper", "one XRMB speaker", xrmb / "JW11"),
+        ("paper", "repair_paper", *trees[0]),
         ("default", "repair", "one XRMB speaker", xrmb / "JW11"),
-    ]
-    for name, preset, size, path in trainings:
-        arguments = training(
-            "repair", path, f"{preset}_{path.name}", preset, "train.max_steps=2", "mask.n=[3]"
-        )
+        ("default", "repair", "one small speaker", sample / "sim1"),
+    ):
+        arguments = training("repair", path, "run", preset, "train.max_steps=2", "mask.n=[3]")
         yield f"train_repair, {name}, 2 steps, {size}", arguments
-    # The simulated speakers are alike enough for one model to serve them all.
-    default = [f"--model={scratch / 'repair_JW11'}", "--speaker=JW11"]
-    yield "repair, default, one file", ["repair", one, out, *default]
-    yield "repair, default, XRMB", ["repair", xrmb, out, *default]
-    yield "repair, paper, XRMB", ["repair", xrmb, out, f"--model={scratch / 'repair_paper_xrmb'}"]
-    small = [f"--model={scratch / 'repair_sim1'}", f"--data={sample / 'sim1'}"]
+    small = [f"--model={scratch / 'run'}", f"--data={sample / 'sim1'}"]  # the row before made it
     yield "evaluate, repair, one small speaker", ["evaluate", *small, out]
+    for size, path in (("one file", one), *trees):
+        yield (
+            f"repair, default, {size}",
+            ["repair", path, out, *inputs.repair_model(scratch, "repair")],
+        )
 
 
 def main(_: list[str]) -> None:
-    scratch = Path(SCRATCH.value)
-    scratch.mkdir(parents=True, exist_ok=True)
-    os.environ["ARTINV_CACHE"] = str(scratch / "cache")
+    scratch = Path(SCRATCH.value).resolve()
+    inputs.prepare(scratch)
     if not ONLY.value:
         shutil.rmtree(scratch / "cache", ignore_errors=True)
     print("| command | seconds | peak GB |\n|---|--:|--:|")

@@ -102,13 +102,14 @@ def xrmb_names() -> list[str]:
     return [f"JW{speaker}/{name}" for speaker in range(11, 59) for name in files]
 
 
-def xrmb_tree(folder: Path) -> Path:
-    """48 speakers and 14 hours; four recordings in ten have gaps of 50 to 500 ms."""
+def xrmb_tree(folder: Path, speakers: int = 48) -> Path:
+    """14 hours for 48 speakers; four recordings in ten have gaps of 50 to 500 ms."""
     if folder.exists():
         return folder
     originals = folder.with_name(folder.name + "_originals")
-    for name in xrmb_names():
-        target = folder / name
+    targets = [folder / name for name in xrmb_names()]
+    chosen = sorted({target.parent for target in targets})[:speakers]
+    for target in (target for target in targets if target.parent in chosen):
         speaker = 1 + int(target.parent.name[2:]) % 4
         number = int(target.stem[2:5]) % _DISTINCT if target.suffix != ".DAT" else 0
         original = (

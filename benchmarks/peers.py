@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import inputs
 import processes
-import soundfile
 from absl import app, flags
 from processes import Contestant, Outcome, whole_process, worker
 
@@ -26,6 +25,7 @@ AUTOENCODER_STEP = 3 * 2 * 32 * 200 * (589_824 + 8 * (11_808 + 12_832))
 ENCODER_SECOND = 2 * (2_454e6 + 50 * (512 * 768 + 768 * 48 * 128 + 4 * 12 * 768**2))
 
 _ARTINV = ("-m", "artinv_jax")
+_ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
 _CEILINGS = {name: worker(f"ceiling.{name}") for name in ("xla", "blas")}
 
 
@@ -54,13 +54,24 @@ def _invert(scratch: Path, sounds: Path, preset: str) -> Contestant:
     return whole_process(*_ARTINV, "invert", sounds, "--out={out}", f"--model={model}")
 
 
-def _invert_files(scratch: Path, preset: str, operations_a_second: float) -> Race:
-    folder = inputs.audio_folder(scratch / "clips1000", 1000)
-    script = ("-m", "contestants.torch_invert", preset, folder, "{out}")
-    theirs = whole_process(*script, OPENBLAS_NUM_THREADS="1")
-    seconds = sum(soundfile.info(path).duration for path in folder.iterdir())
-    contestants = {"artinv": _invert(scratch, folder, preset), "PyTorch": theirs}
-    return Race(contestants, operations_a_second * seconds)
+def _seconds(clips: int) -> float:
+    return sum(map(len, inputs.clips(clips, 16000))) / 16000
+
+
+def _invert_with_paper(scratch: Path, clips: int) -> Race:
+    folder = inputs.audio_folder(scratch / f"clips{clips}", clips)
+    theirs = whole_process("-m", "contestants.torch_invert", folder, "{out}", **_ONE_BLAS_THREAD)
+    contestants = {"artinv": _invert(scratch, folder, "inversion_paper"), "PyTorch": theirs}
+    return Race(contestants, 100 * MLP_FRAME * _seconds(clips))
+
+
+def _invert_with_default(clips: int) -> Race:
+    modules = {"artinv": "ours", "transformers": "torch_invert"}
+    contestants = {
+        name: worker(f"{module}.default_model", clips, **_ONE_BLAS_THREAD)
+        for name, module in modules.items()
+    }
+    return Race(contestants, ENCODER_SECOND * _seconds(clips))
 
 
 def _invert_one(scratch: Path, preset: str) -> Race:
@@ -97,10 +108,8 @@ def rows(scratch: Path) -> Iterator[tuple[str, Callable[[], Race]]]:
         ("one track of an hour", (1, 360_000, 360_000)),
     ):
         yield f"smoother, {name}", bind(_signal, "smoother", ("dynamax", "pykalman"), *size)
-    race = bind(_invert_files, scratch, "inversion_paper", 100 * MLP_FRAME)
-    yield "`invert`, paper's model, 1,000 files", race
-    race = bind(_invert_files, scratch, "inversion", ENCODER_SECOND)
-    yield "`invert`, default model, 1,000 files", race
+    yield "`invert`, paper's model, 1,000 files", bind(_invert_with_paper, scratch, 1000)
+    yield "`invert`, default model, 100 files, from Python", bind(_invert_with_default, 100)
     for name, preset in (("paper's", "inversion_paper"), ("default", "inversion")):
         yield f"`invert`, {name} model, one file of 3 s", bind(_invert_one, scratch, preset)
     for name, preset in (("paper's", "repair_paper"), ("default", "repair")):
@@ -120,7 +129,7 @@ def report(name: str, outcomes: dict[str, Outcome], operations: float) -> Iterat
                 who,
                 f"{outcome.median:.3g}",
                 f"{min(outcome.seconds):.3g} to {max(outcome.seconds):.3g}",
-                f"{outcome.median / outcomes['artinv'].median:.1f}" if is_peer else "",
+                f"{outcome.median / outcomes['artinv'].median:,.1f}" if is_peer else "",
                 f"{least / outcome.median:.0%}" if least else "",
                 f"{outcome.compile_seconds:.1f}",
                 f"{outcome.peak_gb:.2f}",

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import IO, NamedTuple
 
 # After the first, which compiles. A race that has run out of time stops at the fewest.
-_FEWEST_TURNS, _MOST_TURNS, _RACE_SECONDS = 3, 15, 180
+_FEWEST_TURNS, _MOST_TURNS, _RACE_SECONDS = 3, 15, 150
 
 
 class Cost(NamedTuple):

@@ -1,7 +1,11 @@
 """One module a library. A contestant prepares its work, and returns a function that times it."""
 
+import tempfile
 import time
 from collections.abc import Callable
+from pathlib import Path
+
+import inputs
 
 Timer = Callable[[], float]  # seconds for one unit of the work
 
@@ -16,6 +20,13 @@ def timed(work: Callable[[], object], units: int = 1) -> Timer:
         return (time.perf_counter() - began) / units
 
     return timer
+
+
+def on_files(work: Callable[[Path, Path], object], count: int) -> Timer:
+    """Times `work(folder of clips, folder to write)`."""
+    scratch = tempfile.TemporaryDirectory()
+    folder = inputs.audio_folder(Path(scratch.name, "clips"), count)
+    return timed(lambda: work(folder, Path(tempfile.mkdtemp(dir=scratch.name))))
 
 
 def per_step(train: Callable[[int], object], steps: int) -> Timer:

@@ -8,9 +8,10 @@ from unittest import mock
 import inputs
 import numpy as np
 
+import artinv_jax
 from artinv_jax import config
 from artinv_jax.cli import process
-from contestants import AUTOENCODER_STEPS, MLP_STEPS, Timer, timed
+from contestants import AUTOENCODER_STEPS, MLP_STEPS, Timer, on_files, timed
 
 process.tune(uses_jax=True)
 
@@ -80,6 +81,11 @@ def autoencoder(members: int) -> Timer:
         autoencoder_task.task(settings), group, data, settings.train, AUTOENCODER_STEPS
     )
     return lambda: timer() * members / size
+
+
+def default_model(count: int) -> Timer:
+    """The built-in one, which has the default's encoder and layers."""
+    return on_files(artinv_jax.invert, count)
 
 
 def mfcc() -> Timer:

@@ -1,9 +1,10 @@
-"""`invert` as a script on PyTorch: `python -m contestants.torch_invert PRESET FOLDER OUT`.
+"""`invert` on PyTorch. The paper's is a script: `python -m contestants.torch_invert FOLDER OUT`.
 
 The weights after the encoder are random, which takes no less time. Run it with
 OPENBLAS_NUM_THREADS=1, or NumPy's idle threads spin on the cores that PyTorch needs.
 """
 
+import functools
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -14,10 +15,12 @@ import soundfile
 import soxr
 import torch
 
-from contestants import signal_libraries, with_torch
+from contestants import Timer, on_files, signal_libraries, with_torch
+
+_Invert = Callable[[np.ndarray, int], torch.Tensor]
 
 
-def paper() -> Callable[[np.ndarray, int], torch.Tensor]:
+def paper() -> _Invert:
     network = with_torch.mlp_network().eval().to(with_torch.DEVICE)
 
     def invert(samples: np.ndarray, rate: int) -> torch.Tensor:
@@ -33,7 +36,7 @@ def paper() -> Callable[[np.ndarray, int], torch.Tensor]:
     return invert
 
 
-def encoder() -> Callable[[np.ndarray, int], torch.Tensor]:
+def encoder() -> _Invert:
     import transformers
 
     model = transformers.Wav2Vec2Model.from_pretrained(
@@ -51,17 +54,19 @@ def encoder() -> Callable[[np.ndarray, int], torch.Tensor]:
 
 
 @torch.inference_mode()
-def main(preset: str, folder: str, out: str) -> None:
-    invert = paper() if preset == "inversion_paper" else encoder()
+def invert_folder(invert: _Invert, folder: Path, out: Path) -> None:
     low_pass = scipy.signal.butter(2, 9.4, fs=100, output="sos")  # run both ways: 3 dB at 7.5 Hz
-    Path(out).mkdir(exist_ok=True)
-    for path in sorted(Path(folder).glob("*.wav")):
+    for path in sorted(folder.glob("*.wav")):
         values = scipy.signal.sosfiltfilt(
             low_pass, invert(*soundfile.read(path, dtype="f4")).cpu().numpy(), 0
         )
         rows = np.column_stack([0.01 * np.arange(1, len(values) + 1), values])
-        np.savetxt(Path(out, f"{path.stem}.csv"), rows, "%.4f", ",")
+        np.savetxt(out / f"{path.stem}.csv", rows, "%.4f", ",")
+
+
+def default_model(count: int) -> Timer:
+    return on_files(functools.partial(invert_folder, encoder()), count)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    invert_folder(paper(), *map(Path, sys.argv[1:]))
