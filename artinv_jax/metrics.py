@@ -44,7 +44,7 @@ def rmse(estimate: Floats, truth: Floats) -> float:
 
 def mean_ppmc(by_utterance: Sequence[Floats] | Floats) -> float:
     """One figure from (utterances, variables): the mean over utterances, then over variables."""
-    return float(nanmean(nanmean(np.array(by_utterance))))
+    return float(nanmean(nanmean(np.array(by_utterance)), axis=None))
 
 
 def moments(parts: Sequence[Floats]) -> Floats:

@@ -1,4 +1,4 @@
-"""Maps over threads, for work whose libraries let go of Python's lock."""
+"""A map over threads, for file work whose libraries let go of Python's lock."""
 
 import collections
 import concurrent.futures
@@ -12,14 +12,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def _workers() -> int:
+def workers() -> int:
     return min(4, machine.cores())
-
-
-def map_each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """All results, in order. An error or an interrupt cancels the items that have not begun."""
-    with concurrent.futures.ThreadPoolExecutor(_workers()) as pool:
-        return list(pool.map(function, items))
 
 
 def attempt_each(
@@ -29,7 +23,7 @@ def attempt_each(
 
     Only as many results as threads are made ahead of the consumer, which bounds the memory.
     """
-    workers = _workers()
+    threads = workers()
     pending: collections.deque[tuple[Item, concurrent.futures.Future[Result]]] = collections.deque()
 
     def drain(keep: int) -> Iterator[tuple[Item, Result]]:
@@ -38,8 +32,8 @@ def attempt_each(
             with collecting(failures):
                 yield item, future.result()
 
-    with concurrent.futures.ThreadPoolExecutor(workers) as pool:
+    with concurrent.futures.ThreadPoolExecutor(threads) as pool:
         for item in items:
             pending.append((item, pool.submit(function, item)))
-            yield from drain(workers - 1)
+            yield from drain(threads - 1)
         yield from drain(0)

@@ -79,11 +79,9 @@ def rows(scratch: Path) -> Iterator[tuple[str, list[object]]]:
         yield f"train_repair, {name}, 2 steps, {size}", arguments
     small = [f"--model={scratch / 'run'}", f"--data={sample / 'sim1'}"]  # the row before made it
     yield "evaluate, repair, one small speaker", ["evaluate", *small, out]
+    model = inputs.repair_model(scratch, "repair")
     for size, path in (("one file", one), *trees):
-        yield (
-            f"repair, default, {size}",
-            ["repair", path, out, *inputs.repair_model(scratch, "repair")],
-        )
+        yield f"repair, default, {size}", ["repair", path, out, *model]
 
 
 def main(_: list[str]) -> None:

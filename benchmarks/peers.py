@@ -22,6 +22,7 @@ ONLY = flags.DEFINE_string("only", "", "Time only the rows that match this.")
 MLP_FRAME = 2 * (221 * 1024 + 4 * 1024**2 + 9 * 1024)
 MLP_TRAINING_FRAME = 3 * MLP_FRAME - 2 * 221 * 1024
 AUTOENCODER_STEP = 3 * 2 * 32 * 200 * (589_824 + 8 * (11_808 + 12_832))
+# Of direct convolutions, as the peer does them; artinv saves a tenth of this.
 ENCODER_SECOND = 2 * (2_454e6 + 50 * (512 * 768 + 768 * 48 * 128 + 4 * 12 * 768**2))
 
 _ARTINV = ("-m", "artinv_jax")
@@ -36,7 +37,7 @@ class Race(NamedTuple):
 
 def _training(network: str, size: int, operations: float) -> Race:
     contestants = {
-        "artinv": worker(f"ours.{network}", size),
+        "artinv": worker(f"ours.{network}", size, **_ONE_BLAS_THREAD),
         "Keras on JAX": worker(f"with_keras.{network}", size, KERAS_BACKEND="jax"),
         "Keras on TensorFlow": worker(f"with_keras.{network}", size, KERAS_BACKEND="tensorflow"),
         "PyTorch": worker(f"with_torch.{network}", size),
@@ -46,7 +47,7 @@ def _training(network: str, size: int, operations: float) -> Race:
 
 def _signal(work: str, peers: tuple[str, ...], *size: int) -> Race:
     theirs = {name: worker(f"signal_libraries.{name}", *size) for name in peers}
-    return Race({"artinv": worker(f"ours.{work}", *size)} | theirs)
+    return Race({"artinv": worker(f"ours.{work}", *size, **_ONE_BLAS_THREAD)} | theirs)
 
 
 def _invert(scratch: Path, sounds: Path, preset: str) -> Contestant:
@@ -109,7 +110,7 @@ def rows(scratch: Path) -> Iterator[tuple[str, Callable[[], Race]]]:
     ):
         yield f"smoother, {name}", bind(_signal, "smoother", ("dynamax", "pykalman"), *size)
     yield "`invert`, paper's model, 1,000 files", bind(_invert_with_paper, scratch, 1000)
-    yield "`invert`, default model, 100 files, from Python", bind(_invert_with_default, 100)
+    yield "`invert`, default model, 100 files, no start-up", bind(_invert_with_default, 100)
     for name, preset in (("paper's", "inversion_paper"), ("default", "inversion")):
         yield f"`invert`, {name} model, one file of 3 s", bind(_invert_one, scratch, preset)
     for name, preset in (("paper's", "repair_paper"), ("default", "repair")):

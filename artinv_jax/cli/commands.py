@@ -22,7 +22,6 @@ class Command(NamedTuple):
     positional: str  # as the usage line shows it; "..." allows several
     flags: tuple[Flag, ...]
     uses_jax: bool = True
-    splits_cores: bool = False  # into several of JAX's devices
 
 
 def _text(name: str, placeholder: str, default: Any, help: str) -> Flag:
@@ -119,7 +118,6 @@ COMMANDS = {
             _text("data", "DIR", REQUIRED, "A corpus as downloaded, or one speaker's folder."),
             *_training("repair"),
         ),
-        splits_cores=True,
     ),
     "repair": Command(
         "Fill in mistracked sensors, and write each file again in its own format.",

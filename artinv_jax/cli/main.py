@@ -46,10 +46,9 @@ def main(arguments: Sequence[str], *, tune_process: bool = False) -> int:
         distributed = keywords.pop("distributed", False)
         if tune_process:
             _log_to_stderr()
-            command = COMMANDS[name]
-            process.tune(
-                uses_jax=command.uses_jax, distributed=distributed, split_cores=command.splits_cores
-            )
+            process.tune(uses_jax=COMMANDS[name].uses_jax, distributed=distributed)
+            if name == "train_repair" and not distributed and _is_recurrent(keywords):
+                process.split_cores()
         result = getattr(artinv_jax, name)(*positional, **keywords)
     except ArtinvError as error:
         print(f"artinv: {error}", file=sys.stderr)
@@ -67,6 +66,15 @@ def main(arguments: Sequence[str], *, tune_process: bool = False) -> int:
     for failure in result.failures:
         print(f"artinv: {failure}", file=sys.stderr)
     return 1 if result.failures else 0
+
+
+def _is_recurrent(keywords: dict[str, Any]) -> bool:
+    """Other networks gain nothing from more devices, and each would hold a copy of their data."""
+    from artinv_jax import config  # after `process.tune`, and before JAX
+    from artinv_jax.repair.settings import RepairConfig
+
+    settings = config.load(RepairConfig, keywords["config"], keywords["overrides"])
+    return settings.method == "autoencoder"
 
 
 def _parse(name: str, arguments: Sequence[str]) -> tuple[list[Any], dict[str, Any]]:

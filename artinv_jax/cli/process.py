@@ -11,7 +11,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # from glibc's malloc
 _MAX_CPU_DEVICES = 8
 
 
-def tune(*, uses_jax: bool, distributed: bool = False, split_cores: bool = False) -> None:
+def tune(*, uses_jax: bool, distributed: bool = False) -> None:
     """Call it before JAX or NumPy is imported. Settings in the environment win."""
     # NumPy's products are small here, and its idle threads spin on the cores that XLA needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -26,8 +26,11 @@ def tune(*, uses_jax: bool, distributed: bool = False, split_cores: bool = False
         jax.distributed.initialize()
         # JAX now swallows SIGTERM, which would lose one that comes while the data is being read.
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    elif split_cores:
-        # One device runs a recurrent network's loop on one core, however many there are.
+
+
+def split_cores() -> None:
+    """Makes several of JAX's devices of the CPU: one runs a GRU's loop on one core only."""
+    if "xla_force_host_platform_device_count" not in os.environ.get("XLA_FLAGS", ""):
         devices = min(_MAX_CPU_DEVICES, 1 << (machine.cores().bit_length() - 1))
         os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(devices))
 

@@ -1,5 +1,6 @@
-"""Running a jitted function over sequences of any length with few compilations."""
+"""Running a jitted function over sequences of any length with few compilations and no idle core."""
 
+import concurrent.futures
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
@@ -7,9 +8,11 @@ from typing import TypeVar
 import jax
 import numpy as np
 
+from artinv_jax import parallel
 from artinv_jax.records import Floats, Ints
 
 Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _MIN_BUCKET = 512
 _FRAMES_A_BATCH = 2048
@@ -81,9 +84,25 @@ def map_frames(
     blocks = _one_ahead(function(joined[start : start + span]) for start in starts)
     rows = np.concatenate([np.asarray(block) for block in blocks])
     return [
-        rows[first:][: (len(signal) - length) // hop + 1]
+        rows[first:][: max(0, (len(signal) - length) // hop + 1)]
         for first, signal in zip(firsts, signals, strict=False)
     ]
+
+
+def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Side by side, one item's products fill the cores that another's small steps leave idle.
+
+    An error or an interrupt cancels the items that have not begun.
+    """
+    # JAX keeps these for each thread.
+    device, precision = jax.default_device.value, jax.default_matmul_precision.value
+
+    def as_the_caller(item: Item) -> Result:
+        with jax.default_device(device), jax.default_matmul_precision(precision):
+            return function(item)
+
+    with concurrent.futures.ThreadPoolExecutor(parallel.workers()) as pool:
+        return list(pool.map(as_the_caller, items))
 
 
 def _one_ahead(items: Iterable[Item]) -> Iterator[Item]:

@@ -28,9 +28,6 @@ class MfccConfig:
     def frame_count(self, samples: int) -> int:
         return max(0, (samples - self.frame_length) // self.hop + 1)
 
-    def sample_count(self, frames: int) -> int:
-        return (frames - 1) * self.hop + self.frame_length
-
     def frame_times(self, frames: int) -> Floats:
         """The centre of each window, in seconds."""
         return (np.arange(frames) * self.hop + self.frame_length / 2) / self.sample_rate

@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from artinv_jax import compiler, parallel
-from artinv_jax.dsp import gaps, overlap
+from artinv_jax import compiler
+from artinv_jax.dsp import batching, gaps, overlap
 from artinv_jax.records import Bools, Floats
 from artinv_jax.repair.autoencoder import MaskedAutoencoder
 from artinv_jax.repair.settings import AutoencoderConfig, RepairConfig
@@ -74,8 +74,7 @@ def estimate(
         masks = np.stack([job[2] for job in batch])
         return np.asarray(_reconstruct(config.autoencoder, variables, windows, masks))
 
-    # In threads, since a GRU's loop keeps only one core busy.
-    outputs = itertools.chain(*parallel.map_each(reconstruct, range(0, len(jobs), _BATCH)))
+    outputs = itertools.chain(*batching.map_in_threads(reconstruct, range(0, len(jobs), _BATCH)))
     votes: list[list[tuple[int, Floats]]] = [[] for _ in tracks]
     for (index, start, _, wanted), output in zip(jobs, outputs, strict=False):
         votes[index].append(

@@ -99,7 +99,7 @@ def choose(models: dict[int, list[SpeakerModel]]) -> list[SpeakerModel]:
 
 
 def group_size(sensors: int, config: RepairConfig) -> int:
-    """As many members as fit, by the activations that one step keeps for its backward pass."""
+    """On an accelerator, as many as fit, by the activations that a step keeps for its gradient."""
     memory = jax.local_devices()[0].memory_stats()
     if not memory:  # a CPU gains less from a larger group than it spends on members that stopped
         return max(1, jax.device_count() // 2)

@@ -30,7 +30,7 @@ class AutoencoderConfig:
     gru: tuple[int, ...] = setting((128, 64, 128), least=1)  # units a direction
     last_gru: int = setting(8, least=1)  # units a direction and sensor: 64 for eight pellets
     decoder: tuple[int, ...] = setting((128, 64, 32, 16), least=1)
-    members_at_once: int = setting(0, least=0)  # 0: as many as fit the memory
+    members_at_once: int = setting(0, least=0)  # 0: as many as suit the devices
 
 
 @dataclasses.dataclass(frozen=True)

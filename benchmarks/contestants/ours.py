@@ -64,7 +64,7 @@ def mlp(batch: int) -> Timer:
 
 def autoencoder(members: int) -> Timer:
     """One step of each member, in the groups that `train_repair` would form."""
-    process.tune(uses_jax=True, split_cores=True)
+    process.split_cores()
     from artinv_jax.repair import autoencoder_task, autoencoder_train
     from artinv_jax.repair.settings import RepairConfig
     from artinv_jax.training.task import Members

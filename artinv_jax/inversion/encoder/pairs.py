@@ -31,10 +31,8 @@ def load(
         def compute(
             problems: list[InputError], copy: int = copy, chosen: list[Example] = chosen
         ) -> dict[Path, cache.Arrays]:
-            done = parallel.attempt_each(
-                lambda example: _encoded(_variant(example, copy, config), config), chosen, problems
-            )
-            return {example.audio: arrays for example, arrays in done}
+            read = parallel.attempt_each(lambda e: _variant(e, copy, config), chosen, problems)
+            return {example.audio: _encoded(arrays, config) for example, arrays in read}
 
         if not chosen:
             continue

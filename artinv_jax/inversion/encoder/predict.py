@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from artinv_jax import compiler, parallel
-from artinv_jax.dsp import overlap
+from artinv_jax import compiler
+from artinv_jax.dsp import batching, overlap
 from artinv_jax.errors import UsageError
 from artinv_jax.inversion.encoder import features, weights
 from artinv_jax.inversion.encoder.network import TemporalNetwork
@@ -46,10 +46,9 @@ def outputs(model: InversionModel, sounds: Sequence[Floats]) -> list[Floats]:
         output = _run(network, variables, frames, features.frame_count(chunk))
         return chunk[0], np.asarray(output)[: chunk[1] - chunk[0]]
 
-    # Side by side, one chunk's products fill the cores that another's small steps leave idle.
     jobs = [(index, chunk) for index, own in enumerate(sounds) for chunk in features.chunks(own)]
     votes: list[list[tuple[int, Floats]]] = [[] for _ in sounds]
-    for (index, _), result in zip(jobs, parallel.map_each(vote, jobs), strict=True):
+    for (index, _), result in zip(jobs, batching.map_in_threads(vote, jobs), strict=True):
         votes[index].append(result)
     shapes = ((features.CLOCK.frame_count(len(own)), sum(model.head_sizes)) for own in sounds)
     return [

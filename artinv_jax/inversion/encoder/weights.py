@@ -112,6 +112,8 @@ def _arranged(tensors: dict[str, Floats], architecture: Architecture) -> dict[st
     for layer, shape in enumerate(shapes):
         name = f"feature_extractor.conv_layers.{layer}.conv"
         taps = np.unstack(tensors[f"{name}.weight"], axis=2)
+        if len(taps) != shape[0]:
+            raise ValueError(f"{name} has {len(taps)} taps, but {_CONFIG} says {shape[0]}")
         params[f"{name}.weight"] = taps[0] + taps[2] if shape == PAIRED else np.hstack(taps)
         if shape == PAIRED:
             params[f"{name}.first.weight"] = np.hstack(taps[:2])
