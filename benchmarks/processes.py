@@ -14,6 +14,14 @@ from typing import IO, NamedTuple
 # After the first, which compiles. A race that has run out of time stops at the fewest.
 _FEWEST_TURNS, _MOST_TURNS, _RACE_SECONDS = 3, 15, 150
 
+# A child's peak memory starts at its parent's, so a small process stands in between.
+_MEASURE = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
+print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6)
+"""
+
 
 class Cost(NamedTuple):
     seconds: float  # for one unit of the work
@@ -43,14 +51,14 @@ def _failure(arguments: object, log: IO[bytes]) -> RuntimeError:
 def run(*arguments: object, **environment: str) -> Cost:
     """Runs Python with these arguments, and raises if that fails."""
     with tempfile.TemporaryFile() as log:
-        command, began = [sys.executable, *map(str, arguments)], time.perf_counter()
-        process = subprocess.Popen(command, stdout=log, stderr=log, env=os.environ | environment)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - began
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
+        command = [sys.executable, "-c", _MEASURE, sys.executable, *map(str, arguments)]
+        done = subprocess.run(
+            command, stdout=subprocess.PIPE, stderr=log, env=os.environ | environment, check=False
+        )
+        if done.returncode:
             raise _failure(arguments, log)
-    return Cost(seconds, usage.ru_maxrss / 1e6, seconds)
+    seconds, peak_gb = map(float, done.stdout.split())
+    return Cost(seconds, peak_gb, seconds)
 
 
 def artinv(*arguments: object, **environment: str) -> Cost:
