@@ -27,12 +27,12 @@ def rows(scratch: Path) -> Iterator[tuple[str, list[object]]]:
     trees = (("5 XRMB speakers", tenth), ("48 XRMB speakers", xrmb))
     mlp = f"--model={inputs.inversion_model(scratch, 'inversion_paper')}"
 
-    def training(task: str, data: Path, name: str, preset: str, *settings: str) -> list[object]:
+    def training(task: str, data: Path, preset: str, *settings: str) -> list[object]:
         changes = [f"--set={setting}" for setting in settings]
         return [
             f"train_{task}",
             f"--data={data}",
-            f"--workdir={scratch / name}",
+            f"--workdir={scratch / 'run'}",
             f"--config={preset}",
             *changes,
         ]
@@ -56,11 +56,11 @@ def rows(scratch: Path) -> Iterator[tuple[str, list[object]]]:
 
     paper = "inversion_paper"
     for name, preset in (("paper", paper), ("default", "inversion")):
-        arguments = training("inversion", sample, "run", preset, "train.max_steps=100")
+        arguments = training("inversion", sample, preset, "train.max_steps=100")
         yield f"train_inversion, {name}, 100 steps, sample", arguments
     tiny = ("train.max_steps=1", "mlp.depth=1", "mlp.width=8")
     for size, path in trees:
-        arguments = training("inversion", path, "run", paper, *tiny)
+        arguments = training("inversion", path, paper, *tiny)
         yield f"train_inversion, a step of a tiny network, {size}", arguments
     for name, model, shortest in (("paper", [mlp], 6), ("built-in", [], 3)):
         for minutes in (shortest, 10 * shortest):
@@ -75,7 +75,7 @@ def rows(scratch: Path) -> Iterator[tuple[str, list[object]]]:
         ("default", "repair", "one XRMB speaker", xrmb / "JW11"),
         ("default", "repair", "one small speaker", sample / "sim1"),
     ):
-        arguments = training("repair", path, "run", preset, "train.max_steps=2", "mask.n=[3]")
+        arguments = training("repair", path, preset, "train.max_steps=2", "mask.n=[3]")
         yield f"train_repair, {name}, 2 steps, {size}", arguments
     small = [f"--model={scratch / 'run'}", f"--data={sample / 'sim1'}"]  # the row before made it
     yield "evaluate, repair, one small speaker", ["evaluate", *small, out]

@@ -61,8 +61,8 @@ def run(*arguments: object, **environment: str) -> Cost:
     return Cost(seconds, peak_gb, seconds)
 
 
-def artinv(*arguments: object, **environment: str) -> Cost:
-    return run("-m", "artinv_jax", *arguments, **environment)
+def artinv(*arguments: object) -> Cost:
+    return run("-m", "artinv_jax", *arguments)
 
 
 def whole_process(*arguments: object, **environment: str) -> Contestant:
