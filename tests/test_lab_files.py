@@ -45,7 +45,7 @@ def assert_filled_in_place(path):
 
 @pytest.mark.parametrize(
     ("suffix", "codec"),
-    [(".m4a", "aac"), (".MP4", "aac"), (".mov", "aac"), (".webm", "libopus"), (".aac", "aac")],
+    [(".webm", "libopus"), *((end, "aac") for end in (".m4a", ".MP4", ".mov", ".3gp", ".aac"))],
 )
 def test_compressed_audio_starts_where_its_sound_does(tmp_path, suffix, codec):
     sound, path = scipy.signal.resample_poly(SPEECH, 6, 1).astype("f4"), tmp_path / f"a{suffix}"

@@ -127,6 +127,7 @@ def test_a_review_is_saved_as_spans_that_repair_obeys(
         "estimated",
         "before repair",
         "repaired",
+        "90% interval",
     ]
     drag(page, 0.7, 0.75)
     page.select_option("#sensor", "TB")
@@ -160,13 +161,46 @@ def test_folders_of_invert_and_measure(opened, lab, mlp_workdir, tmp_path):
     artinv_jax.invert(lab / "sim1", tmp_path / "z", mlp_workdir, uncertainty=True, source=True)
     artinv_jax.measure(tmp_path / "z", tmp_path / "measures")
     pictures = []
-    for given in ("z", "measures"):
+    for given, more in (("z", []), ("measures", ["gesture"])):
         result = artinv_jax.view(tmp_path / given, tmp_path / f"{given}_pages")
         page = opened(result.written[0])
         assert not result.failures and "sketch" in page.text_content("#whose")
-        assert page.locator("#legend li").all_text_contents() == ["estimated"]
+        assert page.locator("#legend li").all_text_contents() == [
+            "estimated",
+            "90% interval",
+            *more,
+        ]
         pictures.append(picture(page, "#plots"))
     assert pictures[0] != pictures[1]  # by the gestures
+
+
+def test_the_band_of_a_fill_is_its_90_percent_interval(opened, lab, tmp_path):
+    page = opened(artinv_jax.view(lab / "repaired", tmp_path).written[0])
+    with np.load(lab / f"repaired/{NAME}.sd.npz") as stored:
+        sd = stored["sd_mm"][110, list(stored["sensors"]).index("TT"), 1]
+    heights = page.evaluate(
+        """async () => {
+          const { drawPlots } = await import("plots");
+          const canvas = document.getElementById("plots"), pen = canvas.getContext("2d");
+          const fill = pen.fillRect, heights = [];
+          pen.fillRect = (...box) => {
+            if (pen.fillStyle.startsWith("rgba(127, 157, 185")) heights.push(box[3] || 0);
+            fill.apply(pen, box);
+          };
+          drawPlots(canvas, { start: 0.6, end: 1.6, shown: ["TT_y"], verdicts: [] });
+          return heights;
+        }"""
+    )
+    track = artinv_jax.read_recording(lab / f"repaired/{NAME}.csv").midsagittal("TT")[:, 1]
+    a_millimetre = 66 / (1.25 * np.ptp(track))  # pixels
+    assert heights[len(heights) // 2] == pytest.approx(2 * 1.645 * sd * a_millimetre, rel=0.05)
+    assert np.count_nonzero(heights) / len(heights) == pytest.approx(0.2, abs=0.015)
+
+
+def test_sensors_that_cannot_be_read_are_named_once(tmp_path, caplog):
+    np.ones((400, 12, 7), "<f4").tofile(tmp_path / "0001.pos")
+    (failure,) = artinv_jax.view(tmp_path / "0001.pos", tmp_path / "out").failures
+    assert "corpus.toml" in failure.cause and "shown" not in caplog.text
 
 
 def test_a_recording_past_the_limit_is_refused(tmp_path):

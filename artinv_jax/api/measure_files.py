@@ -7,7 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from artinv_jax.core.errors import InputError, collecting
-from artinv_jax.core.records import OTHER_COLUMNS, Columns, Floats, Segment, Trajectories, runs
+from artinv_jax.core.records import (
+    OTHER_COLUMNS,
+    Columns,
+    Floats,
+    Segment,
+    Trajectories,
+    runs,
+    spoken,
+)
 from artinv_jax.corpora import movements, speech
 from artinv_jax.corpora.movements import Movement, Origin
 from artinv_jax.dsp import hearing
@@ -54,6 +62,10 @@ class Measured:
     complaint: str
     study: dict[str, str] = dataclasses.field(default_factory=dict)
 
+    @property
+    def speaker(self) -> str:
+        return self.study.get("speaker") or self.origin.speaker
+
 
 def measure_movement(
     movement: Movement,
@@ -93,7 +105,7 @@ def measure_movement(
         name = origin.relative.with_suffix(".gestures.TextGrid")
         out.write(name, grid, _HOLDS, origin.path, companions)
     patterns = {s.name: own for s in signals if (own := tables.pattern(s, context)) is not None}
-    said = speech.spoken(context.words or context.phones)
+    said = spoken(context.words or context.phones)
     words = " ".join(label.label for label in said).lower()
     return Measured(origin, track.unit, measures, words, patterns, heard.complaint if heard else "")
 
@@ -143,7 +155,7 @@ def write(
         counts = [len(next(iter(part.values()))) for part in own]
         named = {
             "file": [each.origin.relative.as_posix() for each in done],
-            "speaker": [each.study.get("speaker") or each.origin.speaker for each in done],
+            "speaker": [each.speaker for each in done],
             "unit": [each.unit for each in done],
         }
         for key, title in titles.items():
@@ -153,21 +165,14 @@ def write(
         columns = {key: np.array(cells, object).repeat(counts) for key, cells in named.items()}
         with collecting(failures):
             out.write(name, text.encode_columns(columns | table), _HOLDS)
-    kept = {path.relative_to(out.path).as_posix() for path in out.written}
-    for entry in out.present():
-        if entry.holds == _HOLDS and entry.file not in kept:
-            out.remove(entry.file)
+    out.remove_earlier(_HOLDS)
 
 
 def _repetitions(done: Sequence[Measured]) -> list[Columns]:
     """Each recording's text, and the spatiotemporal index of all that repeat it."""
     texts = [each.study.get("text") or each.text for each in done]
     keys = [
-        (
-            said or n,
-            each.study.get("speaker") or each.origin.speaker,
-            *map(each.study.get, _REPEATED_WITHIN),
-        )
+        (said or n, each.speaker, *map(each.study.get, _REPEATED_WITHIN))
         for n, (said, each) in enumerate(zip(texts, done, strict=True))
     ]
     groups: dict[tuple, list[Measured]] = {}

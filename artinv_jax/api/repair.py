@@ -126,7 +126,7 @@ def repair(  # type: ignore[misc]
         for each in progress.over(speakers, "repairing", "speaker"):
             own = loaded.speaker(speaker or each.name)
             repair_speaker(each, own, wishes, ledger, failures)
-            if own is None:
+            if own is None and model is not None:  # training lists whom it has skipped
                 logger.warning(
                     "the model does not know %s, whose gaps are left; see --speaker", each.name
                 )

@@ -1,7 +1,6 @@
 """Writing repaired files, and keeping account of what was done to them."""
 
 import dataclasses
-import io
 import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -15,7 +14,7 @@ from artinv_jax.core.records import Recording, is_reference
 from artinv_jax.core.results import Picture, Table, counted
 from artinv_jax.corpora import plain
 from artinv_jax.corpora.catalogue import Speaker, Utterance
-from artinv_jax.formats import repair_list
+from artinv_jax.formats import deviations, repair_list
 from artinv_jax.formats.repair_list import Span
 from artinv_jax.reporting import overview, report
 from artinv_jax.reporting.plots import repairs
@@ -55,10 +54,8 @@ class Ledger:
         name, path, companions = utterance.relative, utterance.path, {}
         if is_changed := repaired.filled.any():
             if np.isfinite(repaired.sd).any():
-                stream = io.BytesIO()
-                sd = repaired.sd.astype(np.float32)
-                np.savez_compressed(stream, time_s=before.times, sensors=before.sensors, sd_mm=sd)
-                companions[name.with_suffix(".sd.npz")] = stream.getvalue()
+                sd = dataclasses.replace(before, positions=repaired.sd)
+                companions[name.with_suffix(deviations.SUFFIX)] = deviations.encode(sd)
             if self.plot:
                 companions[name.with_suffix(".png")] = outcome.picture()
         self.out.write(

@@ -17,7 +17,7 @@ from artinv_jax.core.results import Result, counted
 from artinv_jax.corpora import movements
 from artinv_jax.corpora.movements import Movement
 from artinv_jax.corpora.sounds import SoundFile
-from artinv_jax.formats import audio, sensor_csv, text
+from artinv_jax.formats import audio, deviations, sensor_csv, text
 from artinv_jax.measures.gestures import LANDMARKS
 from artinv_jax.reporting.viewer import page, scene
 from artinv_jax.runtime import files, outputs
@@ -59,7 +59,9 @@ def view(
         from artinv_jax.api.inverter import Inverter  # only audio needs JAX
 
         chosen = Inverter.of(model, encoder, head, speaker)
-        return dataclasses.replace(chosen, columns=chosen.model.heads[chosen.model.head].outputs)
+        own = chosen.model.heads[chosen.model.head]
+        doubts = tuple(f"{name}_sd" for name in own.variables if chosen.model.doubt)
+        return dataclasses.replace(chosen, columns=own.outputs + doubts)
 
     def estimated() -> Iterator[Movement]:
         short = []
@@ -76,7 +78,7 @@ def view(
             name = inverter().model.identity
             yield Movement(
                 found.sounds[each.sound],
-                each.track.select(own.variables),
+                each.track.select([n for n in each.track.names if n not in own.sensors]),
                 sensors,
                 estimated_by=name or "given",
             )
@@ -120,7 +122,7 @@ def _write(
     failures: list[InputError],
 ) -> None:
     """A companion that cannot be used is named, and the page goes without it."""
-    origin, samples, before = movement.origin, None, None
+    origin, samples, before, sd = movement.origin, None, None, None
     labels: tuple[Sequence[Segment], Sequence[Segment]] = (), ()
     with collecting(failures):
         labels = origin.phones(movement.track.times[-1]), origin.words()
@@ -129,7 +131,9 @@ def _write(
     with collecting(failures):
         if movement.repairs and movement.sensors and origin.source != origin.path:
             before = read_recording(origin.source)
-    shown = scene.of_movement(movement, labels, estimate, before, gestures)
+    with collecting(failures):
+        sd = deviations.beside(origin.path)
+    shown = scene.of_movement(movement, labels, estimate, before, sd, gestures)
     name = origin.relative.with_suffix(".html")
     name = name.with_stem("index_") if name == Path(INDEX) else name
     out.write(name, page.of_scene(shown, samples), _HOLDS, origin.path, seconds=shown.duration)

@@ -198,6 +198,10 @@ class Segment(NamedTuple):
     label: str
 
 
+def spoken(labels: Sequence[Segment]) -> list[Segment]:
+    return [label for label in labels if label.label.lower() not in SILENCES]
+
+
 def runs(mask: Bools) -> Ints:
     """(runs, 2): the start and the exclusive end of each run of True."""
     return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)

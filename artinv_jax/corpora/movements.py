@@ -16,7 +16,7 @@ from artinv_jax.core.records import Floats, Recording, Segment, Trajectories, wi
 from artinv_jax.corpora import catalogue, companions, lab_settings, plain, sounds
 from artinv_jax.corpora.catalogue import Speaker, Utterance
 from artinv_jax.corpora.sounds import SoundFile
-from artinv_jax.formats import audio, exports, labels, repair_list
+from artinv_jax.formats import audio, deviations, exports, labels, repair_list
 from artinv_jax.formats.repair_list import Span
 from artinv_jax.geometry import palate as palates
 from artinv_jax.geometry.tract_variables import sensors_behind
@@ -76,7 +76,7 @@ def find(
     ignored: Path | None = None,
 ) -> Found:
     def is_wanted(path: Path) -> bool:
-        is_side_file = path.name in MEASURES or path.name.endswith(".sd.npz")
+        is_side_file = path.name in MEASURES or path.name.endswith(deviations.SUFFIX)
         return not is_side_file and not (ignored and files.real(path) == files.real(ignored))
 
     problems: list[InputError] = []
@@ -214,8 +214,8 @@ def _recorded(
     except InputError as error:
         if not as_recorded:
             raise
-        logger.warning("%s; only the sensors are shown", error)
-        read = parallel.attempt_each(Utterance.read, speaker.utterances, failures)
+        if read := list(parallel.attempt_each(Utterance.read, speaker.utterances, failures)):
+            logger.warning("%s; only the sensors are shown", error)
         return [
             (each, Trajectories((), own.times, np.empty((len(own.times), 0)), "mm"), own, None)
             for each, own in read

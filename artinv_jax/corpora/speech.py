@@ -1,10 +1,8 @@
 """Where a recording holds speech: by its labels, or by its sound."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from artinv_jax.core.records import SILENCES, Floats, Segment, runs
+from artinv_jax.core.records import Floats, Segment, runs, spoken
 from artinv_jax.corpora.catalogue import Utterance
 
 _FRAME_S = 0.02
@@ -17,10 +15,6 @@ def find(utterance: Utterance, sound: tuple[Floats, float] | None = None) -> Flo
     if spans is None and utterance.recipe.has_long_silences and utterance.audio:
         return from_audio(*(sound or utterance.audio.read()))
     return spans
-
-
-def spoken(labels: Sequence[Segment]) -> list[Segment]:
-    return [label for label in labels if label.label.lower() not in SILENCES]
 
 
 def from_labels(phones: list[Segment]) -> Floats | None:

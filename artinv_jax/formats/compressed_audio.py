@@ -15,7 +15,7 @@ import numpy as np
 from artinv_jax.core.errors import InputError
 from artinv_jax.core.records import Floats
 
-SUFFIXES = (".m4a", ".aac", ".webm", ".mp4", ".mov")
+SUFFIXES = (".m4a", ".aac", ".webm", ".mp4", ".mov", ".3gp")
 # Other formats, such as playlists, could send FFmpeg to other files.
 _OPTIONS = {"format_whitelist": "mov,matroska,aac,ogg,wav,mp3"}
 

@@ -47,7 +47,7 @@ class Signal:
 
     @functools.cached_property
     def _bridged(self) -> Floats:
-        return gaps.bridge(self.values, RATE) if self.missing.any() else self.values
+        return gaps.bridge(self.values, RATE)
 
     def lowpassed(self, hz: float) -> Floats:
         return np.stack([lowpass.filtered(axis, RATE, hz) for axis in self._bridged.T], 1)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from artinv_jax.core import metrics
-from artinv_jax.core.records import SILENCES, Columns, Floats, Segment, Trajectories, within
+from artinv_jax.core.records import Columns, Floats, Segment, Trajectories, spoken, within
 from artinv_jax.measures import gestures
 from artinv_jax.measures.gestures import LANDMARKS, RATE, Signal
 
@@ -109,7 +109,7 @@ def _labels_at(labels: Sequence[Segment], times: Floats) -> np.ndarray:
 
 def _segments(track: Trajectories, context: Context) -> Columns:
     """All intervals of the first column, then of the second, and so on."""
-    phones = [phone for phone in context.phones if phone.label.lower() not in SILENCES]
+    phones = spoken(context.phones)
     start, end = np.reshape([phone[:2] for phone in phones], (-1, 2)).T
     gapped, step = track.with_dropped_rows()[0], 1 / track.rate
     times, places = gapped.times, start[:, None] + (end - start)[:, None] * _POINTS / 100

@@ -55,12 +55,10 @@ def write(
         else:
             contents[f"{part.name}.png"] = part.png
     contents[PAGE] = page(title, lead, chapters, failures)
-    for entry in out.present():
-        if entry.holds == "report" and entry.file not in contents:
-            out.remove(entry.file)
     for name, content in contents.items():
         with collecting(failures):
             out.write(name, content, "report", model=model)
+    out.remove_earlier("report")
 
 
 def page(

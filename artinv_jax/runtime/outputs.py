@@ -124,6 +124,13 @@ class OutputFolder:
             self._keep_if_presumed(entry)
             (self.path / file).unlink(missing_ok=True)
 
+    def remove_earlier(self, holds: str) -> None:
+        """The files of this kind that an earlier call wrote, and this one has not."""
+        kept = {path.relative_to(self.path).as_posix() for path in self.written}
+        for entry in self.present():
+            if entry.holds == holds and entry.file not in kept:
+                self.remove(entry.file)
+
     def present(self) -> list[Entry]:
         with self._held():
             return self.record.present()

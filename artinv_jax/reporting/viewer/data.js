@@ -7,6 +7,8 @@ export const STYLES = {
   estimated: { colour: "#0072b2", dash: [6, 3], width: 1.8, css: "dashed" },
   repaired: { colour: "#d55e00", dash: [], width: 4, css: "solid" },
   "before repair": { colour: "#77818c", dash: [1.5, 3], width: 1.8, css: "dotted" },
+  "90% interval": { colour: "#7f9db940", dash: [], width: 10, css: "solid" },
+  gesture: { colour: "#009e7344", dash: [], width: 7, css: "solid" },
 };
 
 export async function bytesOf(base64) {
@@ -26,6 +28,11 @@ export function valueAt(layer, name, time) {
   const row = Math.round((time - layer.start) * layer.rate);
   const column = layer.columns.get(name) ?? [];
   return column[row < 0 && row > -3 ? 0 : row] ?? NaN;
+}
+
+// The layer that holds a column's deviations, if any does.
+export function doubtOf(name) {
+  return data.layers.find((layer) => layer.columns.has(`${name}_sd`));
 }
 
 export function extent(columns) {

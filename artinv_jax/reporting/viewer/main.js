@@ -1,6 +1,6 @@
 // Playing, seeking and zooming: the state that the pictures are drawn from.
 
-import { bytesOf, data, STYLES } from "data";
+import { bytesOf, data, doubtOf, STYLES } from "data";
 import { drawMouth, sensors } from "mouth";
 import { drawPlots, GUTTER } from "plots";
 import { startReview, verdicts } from "review";
@@ -117,8 +117,11 @@ for (const name of data.variables) {
   boxes.set(name, box);
   element("variables").appendChild(document.createElement("label")).append(box, ` ${name}`);
 }
-const kinds = data.layers.map((layer) => layer.kind);
-for (const kind of new Set(Object.keys(data.filled).length ? [...kinds, "repaired"] : kinds)) {
+const kinds = new Set(data.layers.map((layer) => layer.kind));
+if (Object.keys(data.filled).length) kinds.add("repaired");
+if (data.variables.some(doubtOf)) kinds.add("90% interval");
+if (Object.keys(data.gestures).length) kinds.add("gesture");
+for (const kind of kinds) {
   const line = document.createElement("span");
   line.style.borderTop = `${Math.max(2, STYLES[kind].width)}px ${STYLES[kind].css} ${STYLES[kind].colour}`;
   element("legend").appendChild(document.createElement("li")).append(line, kind);

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import soundfile
 
+from artinv_jax.core.metrics import INTERVAL_90
 from artinv_jax.core.records import OTHER_COLUMNS, Floats, Trajectories
 from artinv_jax.dsp.resample import resample
 from artinv_jax.reporting.viewer.scene import Scene
@@ -36,6 +37,7 @@ def of_scene(scene: Scene, samples: Floats | None) -> bytes:
         "variables": variables,
         "shown": [name for name in _FIRST_SHOWN if name in variables] or variables[:4],
         "units": OTHER_COLUMNS,
+        "interval": INTERVAL_90,
         "tiers": {"words": scene.words, "phones": scene.phones},
         "gestures": scene.gestures,
         "filled": scene.filled,

@@ -1,6 +1,6 @@
 // Spectrogram, labels and trajectories over one axis of time.
 
-import { data, extent, filledSpans, penFor, useStyle } from "data";
+import { data, doubtOf, extent, filledSpans, penFor, STYLES, useStyle, valueAt } from "data";
 import { RATE, spectrogram } from "spectrogram";
 
 export const GUTTER = 46;
@@ -74,12 +74,13 @@ function drawAxis({ pen, width, start, end, x }) {
 function drawVariable(frame, name, verdicts, size) {
   const { pen, x } = frame;
   const layers = data.layers.filter((layer) => layer.columns.has(name));
-  if (!ranges.has(name)) ranges.set(name, extent([layers[0].columns.get(name)]));
+  if (!ranges.has(name)) ranges.set(name, rangeOf(layers, name));
   const [low, high] = ranges.get(name);
   const y = (value) => size - 8 - ((value - low) / (high - low)) * (size - 18);
-  for (const value of [low, high])
-    pen.fillText(String(Number(value.toPrecision(3))), 0, y(value) + 4);
+  const decimals = Math.max(0, 1 - Math.floor(Math.log10(high - low)));
+  for (const value of [low, high]) pen.fillText(value.toFixed(decimals), 0, y(value) + 4);
   clip(frame, size);
+  if (doubtOf(name)) band(frame, layers[0], name, y);
   const box = (first, last, colour, height = size) => {
     pen.fillStyle = colour;
     if (last > frame.start && first < frame.end)
@@ -90,7 +91,7 @@ function drawVariable(frame, name, verdicts, size) {
   Object.hasOwn(data.gestures, name)
     ? data.gestures[name]
     : []) {
-    box(onset ?? NaN, offset ?? NaN, "#009e7344", 7);
+    box(onset ?? NaN, offset ?? NaN, STYLES.gesture.colour, STYLES.gesture.width);
     box(target ?? NaN, release ?? NaN, "#009e7333");
     pen.fillStyle = "#00694d";
     pen.fillRect(x(maximum ?? NaN) - 0.5, size - 20, 1, 20);
@@ -115,6 +116,26 @@ function drawVariable(frame, name, verdicts, size) {
   pen.font = "bold 12px system-ui, sans-serif";
   pen.fillStyle = "#1c2530";
   pen.fillText(title, GUTTER + 2, 13);
+}
+
+// What a repair has replaced may lie far off, and would flatten the rest.
+function rangeOf(layers, name) {
+  const kept = layers.filter((layer) => layer.kind !== "before repair");
+  const [low, high] = extent(kept.map((layer) => layer.columns.get(name)));
+  const room = doubtOf(name) ? (high - low) / 8 : 0;
+  return [low - room, high + room];
+}
+
+// The 90% interval, a pixel at a time.
+function band({ pen, width, start, end }, layer, name, y) {
+  const doubt = doubtOf(name);
+  pen.fillStyle = STYLES["90% interval"].colour;
+  for (let pixel = GUTTER; pixel < width; pixel++) {
+    const time = start + ((pixel + 0.5 - GUTTER) / (width - GUTTER)) * (end - start);
+    const middle = valueAt(layer, name, time);
+    const reach = data.interval * valueAt(doubt, `${name}_sd`, time);
+    pen.fillRect(pixel, y(middle + reach), 1, y(middle - reach) - y(middle + reach));
+  }
 }
 
 // Where many rows fall on one pixel, their extremes are drawn. A gap lifts the pen.

@@ -51,9 +51,10 @@ def of_movement(
     labels: tuple[Sequence[Segment], Sequence[Segment]],
     estimate: Trajectories | None,
     before: Recording | None,
+    deviations: Recording | None,
     gestures: Mapping[str, Floats],
 ) -> Scene:
-    """`estimate` is laid over the movement, and `before` is what a repair has replaced."""
+    """`estimate` is laid over the movement, and a repair gives `before` and `deviations`."""
     track, kind = movement.track, "estimated" if movement.estimated_by else "measured"
     layers = [(kind, track)] if track.names else []
     note = f"Speaker: {movement.origin.speaker}."
@@ -85,6 +86,11 @@ def of_movement(
                 dataclasses.replace(old, values=np.where(replaced, old.values, np.nan)),
             )
         )
+    if deviations and filled:
+        sd = sensor_csv.as_columns(deviations, "xy").select(
+            [n for n in places.names if n in filled]
+        )
+        layers.append((kind, dataclasses.replace(sd, names=tuple(f"{n}_sd" for n in sd.names))))
     palate = movement.palate
     if palate is None:
         tongue = places.select([f"{sensor}_{axis}" for sensor in _TONGUE for axis in "xy"])
@@ -120,8 +126,10 @@ def _sketch(track: Trajectories) -> Trajectories:
 
 def _on_scale_of(tracks: Sequence[Trajectories], estimate: Trajectories) -> Trajectories | None:
     moments = {name: metrics.moments([own[name]]) for own in tracks for name in own.names}
-    if not (shared := estimate.select([name for name in estimate.names if name in moments])).names:
+    names = [name for name in estimate.names if name in moments and not name.endswith("_sd")]
+    if not names:
         return None
+    shared = estimate.select(names)
     mean, deviation = np.transpose([moments[name] for name in shared.names])
     z = metrics.z_scores(shared.values, metrics.moments([shared.values]))
     return Trajectories(shared.names, shared.times, mean + deviation * z, tracks[0].unit)
