@@ -25,9 +25,11 @@ def join(measured: Floats, guess: Floats, rate: float) -> Floats:
 
 def bridge(values: Floats, rate: float) -> Floats:
     """(frames, columns) with smooth lines across NaN, and zeros for a column that is all NaN."""
-    bridged = np.nan_to_num(values)
-    reach = _slope_samples(rate)
-    for column in np.flatnonzero(np.isnan(values).any(0)):
+    missing, reach = np.isnan(values), _slope_samples(rate)
+    if not missing.any():
+        return values
+    bridged = np.where(missing, 0, values)
+    for column in np.flatnonzero(missing.any(0)):
         track = values[:, column]
         for start, end in runs(np.isnan(track)).tolist():
             before, after = track[:start][::-1][:reach], track[end:][:reach]

@@ -49,8 +49,8 @@ def resample(times: Floats, values: Floats, new_times: Floats) -> Floats:
         block = slice(start, start + _BLOCK)
         result[block] = (kernel[phase[block], None] @ windows[before[block]])[:, 0]
 
-    missing = np.isnan(columns)
-    result[missing[before] | missing[after]] = np.nan
+    if (missing := np.isnan(columns)).any():
+        result[missing[before] | missing[after]] = np.nan
     outside = (new_times < times[0] - step / 2) | (new_times > times[-1] + step / 2)
     result[outside | (times[after] - times[before] > 2.5 * step)] = np.nan
     return result.reshape(len(new_times), *values.shape[1:])

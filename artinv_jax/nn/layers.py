@@ -77,25 +77,43 @@ class Dense(nn.Module):
         return matmul(x, kernel, self.dtype) + bias
 
 
-class DilatedStack(nn.Module):
-    """Residual blocks over time, each a dilated convolution of three taps and a mixing layer.
+class _Taps(nn.Module):
+    """A convolution over frames, as three products: under vmap, XLA's own is slow on a CPU."""
 
-    The convolutions are written as products: under vmap, XLA's own are slow on a CPU.
-    """
+    reach: int
+    dtype: DTypeLike | None = None
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        width = x.shape[2]
+        kernel = self.param("kernel", nn.initializers.glorot_uniform(), (3 * width, width))
+        total = self.param("bias", nn.initializers.zeros, (width,))
+        # Shifting the results copies less than laying shifted inputs side by side.
+        for tap, delay in zip(jnp.split(kernel, 3), (self.reach, 0, -self.reach), strict=True):
+            ends = max(delay, 0), max(-delay, 0)
+            padded = jnp.pad(matmul(x, tap, self.dtype), ((0, 0), ends, (0, 0)))
+            total += padded[:, ends[1] : ends[1] + x.shape[1]]
+        return total
+
+
+class DilatedStack(nn.Module):
+    """Residual blocks over time, each a dilated convolution of three taps and a mixing layer."""
 
     dilations: tuple[int, ...]
     dropout: float
     dtype: DTypeLike | None = None
+    overview: bool = False  # whether the middle block also gets the mean of all frames
 
     @nn.compact
     def __call__(self, x: jax.Array, inside: jax.Array, key: jax.Array | None) -> jax.Array:
         """(batch, frames, width) to the same. Frames that are not `inside` act as zero padding."""
-        frames, width = x.shape[1:]
+        width = x.shape[2]
         for block, reach in enumerate(self.dilations):
-            normal = jnp.where(inside[..., None], _unit_rms(x), 0).astype(self.dtype or x.dtype)
-            padded = jnp.pad(normal, ((0, 0), (reach, reach), (0, 0)))
-            taps = jnp.concatenate([padded[:, :frames], normal, padded[:, 2 * reach :]], -1)
-            hidden = nn.relu(Dense(width, self.dtype, name=f"convolution{block}")(taps))
+            normal = jnp.where(inside[..., None], _unit_rms(x), 0)
+            if self.overview and block == len(self.dilations) // 2:
+                mean = normal.sum(1) / jnp.maximum(inside.sum(1, keepdims=True), 1)
+                x += Dense(width, self.dtype, zero=True, name="overview")(mean)[:, None]
+            hidden = nn.relu(_Taps(reach, self.dtype, name=f"convolution{block}")(normal))
             hidden = dropout(
                 hidden, self.dropout, key if key is None else jax.random.fold_in(key, block)
             )

@@ -18,3 +18,9 @@ def memory_bytes() -> float:
 def cores() -> int:
     """On Linux, only those that a scheduler such as Slurm has granted."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def multiplies_bfloat16() -> bool:
+    """Whether Linux reports AVX-512's instructions for it, which double the rate of products."""
+    flags = Path("/proc/cpuinfo")
+    return flags.exists() and b"avx512_bf16" in flags.read_bytes()

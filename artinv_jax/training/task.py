@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import optax
 from jax.typing import DTypeLike
 
+from artinv_jax.runtime import machine
 from artinv_jax.training.settings import TrainConfig
 
 Tree: TypeAlias = Any
@@ -53,8 +54,8 @@ class Record(NamedTuple):
     stopped: jax.Array
 
 
-def adam(config: TrainConfig, steps_an_epoch: int = 1) -> optax.GradientTransformation:
-    """Adam with Keras's epsilon, on the config's schedule; only matrices decay."""
+def optimiser(config: TrainConfig, steps_an_epoch: int = 1) -> optax.GradientTransformation:
+    """On the config's schedule. Adam has Keras's epsilon, and only matrices decay."""
 
     def learning_rate(count: Any) -> jax.Array:
         rate = config.learning_rate * jnp.minimum(1, (count + 1) / (config.warmup_steps + 1))
@@ -63,6 +64,14 @@ def adam(config: TrainConfig, steps_an_epoch: int = 1) -> optax.GradientTransfor
             rate *= optax.cosine_decay_schedule(1.0, steps, alpha=0.02)(count)
         return rate
 
+    if config.optimiser == "muon":  # scaled so that its rates compare with Adam's
+        return optax.contrib.muon(
+            learning_rate,
+            ns_steps=4,
+            beta=0.9,
+            weight_decay=config.weight_decay,
+            consistent_rms=0.2,
+        )
     if not config.weight_decay:
         return optax.adam(learning_rate, eps=1e-7)
 
@@ -73,9 +82,10 @@ def adam(config: TrainConfig, steps_an_epoch: int = 1) -> optax.GradientTransfor
 
 
 def compute_dtype(config: TrainConfig) -> DTypeLike:
-    if config.precision == "auto":
-        return jnp.float32 if jax.default_backend() == "cpu" else jnp.bfloat16
-    return jnp.dtype(config.precision)
+    if config.precision not in ("auto", "fastest"):
+        return jnp.dtype(config.precision)
+    pays_on_this_cpu = config.precision == "fastest" and machine.multiplies_bfloat16()
+    return jnp.bfloat16 if pays_on_this_cpu or jax.default_backend() != "cpu" else jnp.float32
 
 
 def with_average(variables: Tree) -> Tree:

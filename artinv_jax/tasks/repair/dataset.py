@@ -170,9 +170,9 @@ def load(speaker: Speaker, config: DataConfig, failures: list[InputError]) -> Da
 
 def z_track(recording: Recording, space: Space) -> Floats:
     """A sensor that lacks any coordinate lacks them all."""
-    positions = recording.select(space.sensors).positions
-    positions[np.isnan(positions).any(2)] = np.nan
-    return space.to_z(positions).astype(np.float32)
+    own = recording.select(space.sensors)
+    own.positions[own.missing] = np.nan
+    return space.to_z(own.positions).astype(np.float32)
 
 
 def _train_and_validation(found: Sequence[Take]) -> dict[str, list[Take]]:

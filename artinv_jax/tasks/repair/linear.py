@@ -107,9 +107,9 @@ def fill(table: Floats, track: Floats, rng: np.random.Generator | None = None) -
         pull = -_times_precision(table, values, missing // channels, missing % channels)
         # Gaps with more than `order` measured frames between them do not bear on each other.
         cuts = np.flatnonzero(np.diff(missing // channels) > order) + 1
-        rows = _upper_rows(table, channels)
         for entries, right in zip(np.split(missing, cuts), np.split(pull, cuts), strict=True):
-            factor = scipy.linalg.cholesky_banded(_band(rows, entries, length), True, True, False)
+            band = _band(table, entries, length, channels)
+            factor = scipy.linalg.cholesky_banded(band, True, True, False)
             if rng is not None:
                 noise = rng.standard_normal(len(right))
                 right = right + scipy.linalg.blas.dtbmv(len(factor) - 1, factor, noise, lower=True)
@@ -119,47 +119,51 @@ def fill(table: Floats, track: Floats, rng: np.random.Generator | None = None) -
     return values[:frames].reshape(track.shape)
 
 
+def simulated(table: Floats, channels: int, frames: int, rng: np.random.Generator) -> Floats:
+    """(tracks, their frames, channels) drawn from the model, about `frames` in all."""
+    order = len(table) // channels // 2
+    # The table's last frame depends on its past alone, and its first ones are stationary.
+    noise = np.linalg.inv(table[-channels:, -channels:])
+    dynamics = -noise @ table[-channels:, -(order + 1) * channels : -channels]
+    tracks = rng.multivariate_normal(np.zeros(channels), noise, (-(-frames // _BLOCK), _BLOCK))
+    start = np.linalg.inv(table)[: order * channels, : order * channels]
+    first = rng.multivariate_normal(np.zeros(len(start)), start, len(tracks), method="eigh")
+    tracks[:, :order] = first.reshape(len(tracks), order, channels)
+    for frame in range(order, _BLOCK):
+        tracks[:, frame] += tracks[:, frame - order : frame].reshape(len(tracks), -1) @ dynamics.T
+    return tracks
+
+
 def _place(frame: Ints, length: int, order: int) -> Ints:
     """Which frame of the table a frame of the track behaves like."""
     return np.minimum(frame, order) + np.maximum(frame - (length - 1 - order), 0)
 
 
-def _upper_rows(table: Floats, channels: int) -> Floats:
-    """(table frame, channel, entries from that frame's first on), ending in a zero."""
-    frames = len(table) // channels
-    width = (frames // 2 + 1) * channels
-    rows = np.zeros((frames, channels, width + 1))
-    for frame in range(frames):
-        block = table[frame * channels : (frame + 1) * channels, frame * channels :][:, :width]
-        rows[frame, :, : block.shape[1]] = block
-    return rows
-
-
-def _band(rows: Floats, entries: Ints, length: int) -> Floats:
+def _band(table: Floats, entries: Ints, length: int, channels: int) -> Floats:
     """L[entries, entries] in LAPACK's lower banded storage."""
-    _, channels, width = rows.shape
-    frame, channel = np.divmod(entries.astype(np.int32), np.int32(channels))
+    order = len(table) // channels // 2
+    frame, width = entries // channels, (order + 1) * channels
     first = frame * channels
-    depth = int((np.searchsorted(entries, first + width - 1) - np.arange(len(entries))).max())
-    beyond = np.full(depth - 1, (length + len(rows)) * channels)
-    columns = (
-        sliding_window_view(np.concatenate([entries, beyond]).astype(np.int32), depth)
-        - first[:, None]
-    )
-    np.minimum(columns, width - 1, out=columns)
-    columns += ((_place(frame, length, len(rows) // 2) * channels + channel) * width)[:, None]
-    return rows.ravel().take(columns).T
+    depth = int((np.searchsorted(entries, first + width) - np.arange(len(entries))).max())
+    beyond = np.full(depth - 1, length * channels + width)
+    columns = sliding_window_view(np.concatenate([entries, beyond]), depth) - first[:, None]
+    is_coupled = columns < width
+    corner = _place(frame, length, order) * channels
+    columns += ((corner + entries - first) * len(table) + corner)[:, None]
+    return (table.take(columns, mode="clip") * is_coupled).T
 
 
 def _times_precision(table: Floats, values: Floats, frame: Ints, channel: Ints) -> Floats:
-    """(L values)[frame, channel]."""
+    """(L values)[frame, channel], for rising frames."""
     length, channels = values.shape
     order = len(table) // channels // 2
     edge = order * channels
-    product = np.empty_like(values)
-    product[:order] = (table[:edge] @ values[: 2 * order + 1].ravel()).reshape(order, channels)
-    product[-order:] = (table[-edge:] @ values[-2 * order - 1 :].ravel()).reshape(order, channels)
-    inner = np.unique(frame[(frame >= order) & (frame < length - order)])
+    product = np.empty(values.shape)
+    if frame[0] < order:
+        product.ravel()[:edge] = table[:edge] @ values[: 2 * order + 1].ravel()
+    if frame[-1] >= length - order:
+        product.ravel()[-edge:] = table[-edge:] @ values[-2 * order - 1 :].ravel()
+    inner = order + np.flatnonzero(np.bincount(frame, minlength=length)[order:-order])
     product[inner] = _lagged(values, 2 * order)[inner - order] @ table[edge:-edge].T
     return product[frame, channel]
 

@@ -27,7 +27,9 @@ Ear = dict[str, Any]  # what `fit` gives
 
 SHORTEST_S = 0.08  # of a gap that the sound can tell anything about
 _AROUND_S = 2.0
-_RIDGE, _FOLDS, _ORDER, _LOWPASS_HZ = 0.05, 5, 6, 9.0
+_FOLDS, _ORDER, _LOWPASS_HZ = 5, 8, 9.0
+_COMPONENTS, _TAPS, _TAP_FRAMES = 384, 3, 3  # of the frames that the regression reads
+_RIDGE_FRAMES = 3000  # the prior counts as much as this many
 _LAGS_S = np.arange(-0.2, 0.21, 0.0125)
 _MOST_LAG_S, _LEAST_AGREEMENT, _LEAST_WITNESS_S = 0.03, 0.6, 0.6
 
@@ -39,33 +41,52 @@ def fit(
     tracks: Sequence[Floats],
 ) -> Ear:
     """From each recording's samples, and its z-scores at the model's times."""
-    encoded = frames.encode(config.encoder, config.layers, sounds)
-    rows = []
-    for (times, own), clock, track in zip(encoded, clocks, tracks, strict=True):
-        target = resample(clock, track.reshape(len(track), -1), times)
-        known = np.isfinite(target).any(1)
-        rows.append((_design(own)[known], np.nan_to_num(target[known]).astype(np.float32)))
-    # Each fold's errors are those on recordings that its regression has not seen.
-    fold_of = np.arange(len(rows)) % _FOLDS
-    parts = [[r for r, own in zip(rows, fold_of, strict=True) if own == n] for n in range(_FOLDS)]
-    joined = [tuple(map(np.concatenate, zip(*part, strict=True))) for part in parts]
-    grams, moments = (np.array([x.T @ (x, y)[n] for x, y in joined], float) for n in (0, 1))
-    whole = grams.sum(0)
-    variance = np.diag(whole) - whole[-1] ** 2 / whole[-1, -1]
-    whole += np.diag(np.append(np.full(len(whole) - 1, _RIDGE * variance.mean()), 0))
-    maps = np.linalg.solve(whole - grams, moments.sum(0) - moments)
-    heard = [
-        _on_clock(*own, maps[n], clock).reshape(track.shape)
-        for own, n, clock, track in zip(encoded, fold_of, clocks, tracks, strict=True)
-    ]
     rate = 1 / (clocks[0][1] - clocks[0][0])
+    plain = linear.fit(tracks, _ORDER, rate)
+    times, encoded = zip(*frames.encode(config.encoder, config.layers, sounds), strict=True)
+    basis = _components(encoded)
+    # Each fold's errors are those on recordings that its regression has not seen.
+    fold_of = np.arange(len(tracks)) % _FOLDS
+    size = _TAPS * basis.shape[1]
+    grams, moments = np.zeros((_FOLDS, size, size)), np.zeros((_FOLDS, size, tracks[0][0].size))
+    for n, fold in enumerate(fold_of):
+        filled = linear.fill(plain, tracks[n])
+        target = resample(clocks[n], filled.reshape(len(filled), -1), times[n])
+        known = np.isfinite(target[:, 0])
+        rows = np.hstack(_shifted([_design(encoded[n]) @ basis] * _TAPS))[known]
+        grams[fold] += rows.T @ rows
+        moments[fold] += rows.T @ target[known].astype(np.float32)
+    whole = grams.sum(0) + _RIDGE_FRAMES * np.eye(size)
+    systems = [(whole - grams[n], moments.sum(0) - moments[n]) for n in range(_FOLDS)]
+    *maps, final = (
+        basis @ np.linalg.solve(*system).reshape(_TAPS, basis.shape[1], -1).astype(np.float32)
+        for system in [*systems, (whole, moments.sum(0))]
+    )
+    heard = [
+        _on_clock(times[n], encoded[n], maps[fold], clocks[n]).reshape(tracks[n].shape)
+        for n, fold in enumerate(fold_of)
+    ]
     return {
-        "map": np.linalg.solve(whole, moments.sum(0)).astype(np.float32),
+        "map": final,
         "table": linear.fit(list(map(np.subtract, tracks, heard)), _ORDER, rate),
-        "plain": linear.fit(tracks, _ORDER, rate),
         "agreement": np.nanmedian(list(map(_agreement, heard, tracks))),
         "encoder": np.array(digest(config)),
     }
+
+
+def _components(encoded: Sequence[Floats]) -> Floats:
+    """From a `_design` to its centred principal components, of mean variance 1, and a constant."""
+    rows = np.concatenate(encoded)
+    rows -= (mean := rows.mean(0))
+    variances, axes = np.linalg.eigh(rows.T @ rows / len(rows))
+    axes = axes[:, -_COMPONENTS:] / np.sqrt(variances[-_COMPONENTS:].mean())
+    return np.block([[axes, np.zeros((len(axes), 1))], [-mean @ axes, 1]]).astype(np.float32)
+
+
+def _shifted(taps: Sequence[Floats]) -> list[Floats]:
+    """Each moved by its tap's distance from the middle one, with the ends repeated."""
+    rows, offsets = np.arange(len(taps[0])), _TAP_FRAMES * (np.arange(len(taps)) - len(taps) // 2)
+    return [own.take(rows + n, 0, mode="clip") for own, n in zip(taps, offsets, strict=True)]
 
 
 def digest(config: SoundConfig) -> str:
@@ -94,7 +115,7 @@ def _design(encoded: Floats) -> Floats:
 def _on_clock(times: Floats, encoded: Floats, weights: Floats, clock: Floats) -> Floats:
     """NaN beyond the sound's ends."""
     rate = 1 / (times[1] - times[0])
-    estimates = (_design(encoded) @ weights.astype(np.float32)).T
+    estimates = np.sum(_shifted(list(_design(encoded) @ np.array(weights, ndmin=3))), 0).T
     smooth = np.stack([lowpass.filtered(column, rate, _LOWPASS_HZ) for column in estimates], 1)
     held = clock.clip(times[0], times[-1])
     return np.where(np.abs(held - clock)[:, None] < 2 / rate, resample(times, smooth, held), np.nan)

@@ -1,9 +1,6 @@
-"""A model's estimate of a recording at the recording's own rate, with the sound's help if any.
+"""A model's estimate of a recording at its own rate, with the sound's help if any."""
 
-The model's clock is slower than most recordings', so it is blind to the last samples before a gap.
-A second linear smoother, at the rate that the speaker was recorded at, gives each gap its edges.
-"""
-
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,12 +10,13 @@ from artinv_jax.core import metrics
 from artinv_jax.core.records import Bools, Floats, Recording, runs
 from artinv_jax.dsp import gaps
 from artinv_jax.dsp.resample import resample
-from artinv_jax.tasks.repair import dataset, linear, listening, trials
+from artinv_jax.tasks.repair import dataset, edges, listening, trials
 from artinv_jax.tasks.repair.model import SpeakerModel
 from artinv_jax.tasks.repair.trials import Estimate
 
-_HANDOVER_S = 0.018  # into a gap, where the model counts as much as the smoother of its edges
-_EDGE_S = 0.3  # further in, that smoother has no say
+_HANDOVER_S = 0.018  # into a gap, where the smoother of its edges has given up half of its lead
+_LEAST_SPREAD = 0.55
+_STRANGE_S, _STRANGE_POWER = 3.0, 0.45  # a power of 0.5 would be that of a Student-t
 
 
 class Guess(NamedTuple):
@@ -37,9 +35,9 @@ def guesses(
 ) -> list[Guess]:
     """The recordings hold the model's sensors. `said` is what was `heard` of each."""
     owns = [dataset.z_track(each, speaker.space) for each in recordings]
-    edges = [_by_edges(speaker, *both) for both in zip(recordings, owns, strict=True)]
-    tracks = [model_track(speaker, *both) for both in zip(recordings, edges, strict=True)]
-    parts = recordings, owns, edges, tracks, speaker.estimate(tracks), said
+    near = [edges.fill(speaker, *both) for both in zip(recordings, owns, strict=True)]
+    tracks = [_at_model_rate(speaker, *each) for each in zip(recordings, owns, near, strict=True)]
+    parts = recordings, owns, near, tracks, speaker.estimate(tracks), said
     return [_guess(speaker, *each) for each in zip(*parts, strict=True)]
 
 
@@ -54,31 +52,22 @@ def heard(
     return listening.hear(config, ear, sound, clock, track, everywhere=everywhere)
 
 
-def model_track(
-    speaker: SpeakerModel, recording: Recording, filled: Floats | None = None
+def model_track(speaker: SpeakerModel, recording: Recording) -> Floats:
+    return _at_model_rate(speaker, recording, dataset.z_track(recording, speaker.space), None)
+
+
+def _at_model_rate(
+    speaker: SpeakerModel, recording: Recording, own: Floats, filled: Floats | None
 ) -> Floats:
-    """At the model's rate. With `filled` in its gaps, they do not blur the samples beside them."""
-    own = dataset.z_track(recording, speaker.space)
+    """With `filled` in the gaps, they do not blur the samples beside them."""
     times = np.minimum(dataset.model_times(recording, speaker.rate), recording.times[-1])
     if filled is None:
         return resample(recording.times, own, times).astype(np.float32)
     track = resample(recording.times, filled, times).astype(np.float32)
-    for sensor in np.flatnonzero(recording.missing.any(0)):
-        track[np.interp(times, recording.times, recording.missing[:, sensor]) > 0, sensor] = np.nan
+    for sensor, missing in enumerate(recording.missing.T):
+        if missing.any():
+            track[np.interp(times, recording.times, missing) > 0, sensor] = np.nan
     return track
-
-
-def _by_edges(speaker: SpeakerModel, recording: Recording, own: Floats) -> Floats | None:
-    edges = speaker.fitted.get("edges")
-    if not edges or abs(recording.rate / edges["rate"] - 1) > 0.01 or len(recording.dropped):
-        return None
-    missing, reach = np.isnan(own[..., 0]), round(_EDGE_S * recording.rate)
-    is_near, filled = np.zeros(len(own), bool), own.copy()
-    for edge in np.flatnonzero((missing[1:] != missing[:-1]).any(1)):
-        is_near[max(0, edge - reach) : edge + reach] = True
-    for start, end in runs(is_near):
-        filled[start:end] = linear.fill(edges["table"], own[start:end])
-    return filled
 
 
 def _guess(
@@ -93,25 +82,26 @@ def _guess(
     clock, missing = dataset.model_times(recording, speaker.rate), np.isnan(own[..., 0])
     times, rate = np.minimum(recording.times, clock[-1]), recording.rate
     offered, has_sound = np.zeros((*track.shape, 2)), np.zeros(len(track), bool)
+    plain = estimate.mean if estimate.smoothed is None else estimate.smoothed
     if said is not None and np.isfinite(said).any():
         with_sound, has_sound = listening.fill(speaker.fitted["ear"], said, track)
-        plain = linear.fill(speaker.fitted["ear"]["plain"], track)
         offered[has_sound] = np.stack([with_sound - plain, plain - estimate.mean], -1)[has_sound]
 
+    stated = estimate.deviation * (_strangeness(speaker, track, plain) if speaker.fitted else 1)
     mean, deviation = np.full((2, *own.shape), np.nan)
     offers, is_heard = np.zeros((*own.shape, 2)), np.zeros_like(missing)
     for sensor in np.flatnonzero(missing.any(0)):
-        mean[:, sensor] = resample(clock, estimate.mean[:, sensor], times)
+        both = np.stack([estimate.mean[:, sensor], plain[:, sensor]], 1)
+        mean[:, sensor], smoothed = resample(clock, both, times).swapaxes(0, 1)
         if not speaker.method.joins_edges:
             continue
-        deviation[:, sensor] = _interpolated(clock, estimate.deviation[:, sensor], times)
-        seconds, share = _gap_lengths(missing[:, sensor], rate)
+        deviation[:, sensor] = _interpolated(clock, stated[:, sensor], times)
+        seconds, share, nearness = _in_gaps(missing[:, sensor], rate)
         if by_edges is None:
             mean[:, sensor] = gaps.join(own[:, sensor], mean[:, sensor], rate)
         else:
-            mean[:, sensor] += (1 - share[:, None]) * np.nan_to_num(
-                by_edges[:, sensor] - mean[:, sensor]
-            )
+            say = 1 - share * (1 - speaker.fitted["edges"].get("say", 0) * nearness)
+            mean[:, sensor] += say[:, None] * np.nan_to_num(by_edges[:, sensor] - smoothed)
         if has_sound.any():
             is_heard[:, sensor] = (np.interp(times, clock, has_sound) > 0) & (
                 seconds >= listening.SHORTEST_S
@@ -119,7 +109,11 @@ def _guess(
             weight = (share * is_heard[:, sensor])[:, None, None]
             offers[:, sensor] = weight * resample(clock, offered[:, sensor], times)
         if "spread" in speaker.fitted:
-            deaf, hearing = _by_length(speaker.fitted["spread"], seconds).T
+            # Narrowing makes room for the sensors' noise, of which another rate has another share.
+            spread = speaker.fitted["spread"].clip(
+                0 if edges.is_at(speaker, rate) else _LEAST_SPREAD
+            )
+            deaf, hearing = _by_length(spread, seconds).T
             deviation[:, sensor] *= np.where(is_heard[:, sensor], hearing, deaf)[:, None]
             weights = _by_length(speaker.fitted["weights"], seconds)
             mean[:, sensor] += np.einsum("fck,fk->fc", offers[:, sensor], weights)
@@ -130,6 +124,29 @@ def _guess(
     return Guess(mean, deviation, np.nan_to_num(noise), offers, is_heard)
 
 
+def _strangeness(speaker: SpeakerModel, track: Floats, filled: Floats) -> Floats:
+    """(frames, 1, 1): a factor on the deviation, of about 1 in recordings like the training ones.
+
+    Where the measured sensors are unusual, as after drift, so are the missing ones. Since a fill
+    is a conditional mean, the filled pose's Mahalanobis distance is that of the measured part.
+    """
+    poses, measured = filled.reshape(len(filled), -1), np.isfinite(track).sum((1, 2))
+    squared = np.einsum("fc,fc->f", poses @ _pose_precision(speaker), poses) * (measured > 0)
+    reach, frames = round(_STRANGE_S * speaker.rate), np.arange(len(poses))
+    sums = np.cumsum(np.pad([squared, measured], ((0, 0), (1, 0))), 1)
+    near = sums.take(frames + reach, 1, mode="clip") - sums.take(frames - reach, 1, mode="clip")
+    near += speaker.rate  # so that it is 1 where next to nothing is measured
+    return ((near[0] / near[1]) ** _STRANGE_POWER)[:, None, None]
+
+
+@functools.lru_cache(maxsize=1)
+def _pose_precision(speaker: SpeakerModel) -> Floats:
+    size = speaker.space.mean.size
+    return np.linalg.inv(
+        speaker.method.pose_correlation(speaker.arrays, size) + 1e-3 * np.eye(size)
+    )
+
+
 def _interpolated(known: Floats, values: Floats, wanted: Floats) -> Floats:
     return np.stack([np.interp(wanted, known, column) for column in values.T], 1)
 
@@ -138,13 +155,16 @@ def _by_length(table: Floats, seconds: Floats) -> Floats:
     return _interpolated(np.log(trials.KNOTS_S), table, np.log(seconds.clip(1e-3)))
 
 
-def _gap_lengths(missing: Bools, rate: float) -> tuple[Floats, Floats]:
-    """For each sample, the length of its gap, and a share that rises to 1 away from its edges."""
-    seconds, share = np.zeros((2, len(missing)))
+def _in_gaps(missing: Bools, rate: float) -> Floats:
+    """Three rows, with a value for each sample: the length of its gap; a share that soon rises to 1
+    away from the edges; and its nearness to them, which falls to 0 where their smoother ends.
+    """
+    seconds, share, nearness = rows = np.zeros((3, len(missing)))
     for start, end in runs(missing).tolist():
         open_ends = (start == 0) + (end == len(missing))
         seconds[start:end] = (end - start) / rate * (1, 2, 1000)[open_ends]
-        nearness = _HANDOVER_S * rate / np.arange(1, end - start + 1)
-        nearness = nearness * (start > 0) + nearness[::-1] * (end < len(missing))
-        share[start:end] = 1 / (1 + nearness**2)
-    return seconds, share
+        inverse = rate / np.arange(1, end - start + 1)  # of the seconds from an edge
+        behind, ahead = inverse * (start > 0), inverse[::-1] * (end < len(missing))
+        share[start:end] = 1 / (1 + (_HANDOVER_S * (behind + ahead)) ** 2)
+        nearness[start:end] = 1 - np.maximum(edges.REACH_S * np.maximum(behind, ahead), 1) ** -4
+    return rows

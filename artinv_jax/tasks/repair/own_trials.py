@@ -1,6 +1,7 @@
 """Made-up gaps in recordings at their own rate, filled by the code that `repair` runs."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -8,12 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from artinv_jax.core.records import Bools, Floats, Recording
-from artinv_jax.tasks.repair import own_rate
+from artinv_jax.tasks.repair import own_rate, trials
 from artinv_jax.tasks.repair.dataset import Original
 from artinv_jax.tasks.repair.model import SpeakerModel
 from artinv_jax.tasks.repair.own_rate import Guess
 
-_LONGEST_S = 12  # longer recordings are tried in pieces
 _AT_ONCE = 64
 
 
@@ -33,8 +33,8 @@ def cases(speaker: SpeakerModel, originals: Sequence[Original], *, audio: bool) 
     found = []
     for recording, sound in originals:
         recording = recording.select(speaker.sensors)
-        frames = np.arange(len(recording.times))
-        for rows in np.array_split(frames, math.ceil(recording.duration / _LONGEST_S)):
+        frames, sound = np.arange(len(recording.times)), functools.cache(sound)
+        for rows in np.array_split(frames, math.ceil(recording.duration / trials.LONGEST_S)):
             piece = Recording(speaker.sensors, recording.times[rows], recording.positions[rows])
             found.append(
                 Case(
@@ -61,6 +61,7 @@ def attempts(
         count = len(tried) * len(sets)
     else:
         tried = [case for case in tried if 0.6 * case.recording.duration > seconds + 0.02]
+        tried = tried[:: max(1, len(tried) * len(sets) // count)]  # from all through a session
     for first in range(0, count if tried else 0, _AT_ONCE):
         made = []
         for number in range(first, min(first + _AT_ONCE, count)):

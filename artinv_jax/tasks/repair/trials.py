@@ -14,7 +14,7 @@ from artinv_jax.runtime import batching
 
 GAP_SECONDS = (0.05, 0.1, 0.25, 0.5, math.inf)  # the last is the whole recording
 KNOTS_S = np.minimum(GAP_SECONDS, 2.0)  # from there on, a gap is as good as endless
-_LONGEST_S = 12  # longer recordings are tried in pieces
+LONGEST_S = 12  # longer recordings are tried in pieces
 _FRAMES_AT_ONCE = 200_000
 
 
@@ -23,6 +23,7 @@ class Estimate(NamedTuple):
 
     mean: Floats
     deviation: Floats  # NaN from a method that knows none
+    smoothed: Floats | None = None  # the linear smoother's fill, if the mean is a correction of it
 
 
 Filler = Callable[[Sequence[Floats]], list[Estimate]]
@@ -51,6 +52,7 @@ class Outcome:
     truth: Floats
     mean: Floats
     deviation: Floats
+    smoothed: Floats  # the mean again, for a method that corrects no smoother
 
     def ppmc(self, sensors: int) -> Floats:
         """(sensors, coordinates), each over all of its samples pooled; NaN if it had none."""
@@ -72,7 +74,7 @@ def pieces(tracks: Sequence[Floats], rate: float) -> list[Floats]:
     return [
         piece
         for track in tracks
-        for piece in np.array_split(track, math.ceil(len(track) / (_LONGEST_S * rate)))
+        for piece in np.array_split(track, math.ceil(len(track) / (LONGEST_S * rate)))
     ]
 
 
@@ -97,11 +99,10 @@ def single_gaps(tracks: Sequence[Floats], seconds: float, rate: float, count: in
 
 
 def run(method: Filler, trials: Sequence[Trial]) -> Outcome:
-    parts = [(np.empty(0, int), *np.empty((3, 0, trials[0].track.shape[2] if trials else 2)))]
+    parts = [(np.empty(0, int), *np.empty((4, 0, trials[0].track.shape[2] if trials else 2)))]
     for batch in batching.in_groups(trials, lambda trial: len(trial.track), _FRAMES_AT_ONCE):
         for trial, estimate in zip(batch, method([trial.masked() for trial in batch]), strict=True):
             hidden = trial.hidden()
-            parts.append(
-                (np.nonzero(hidden)[1], trial.track[hidden], *(e[hidden] for e in estimate))
-            )
+            own = (trial.track, *(estimate.mean if e is None else e for e in estimate))
+            parts.append((np.nonzero(hidden)[1], *(e[hidden] for e in own)))
     return Outcome(*map(np.concatenate, zip(*parts, strict=True)))

@@ -145,7 +145,7 @@ def build(datasets: Sequence[Dataset], method: Method) -> tuple[Task, Members, T
         return 1 - heads.mean_ppmc(estimates, targets, chunk, chunks.corpus, len(datasets))
 
     epoch = sum(heads.steps_a_corpus(sizes, batch_size))
-    optimiser = heads.optimiser(tasks.adam(config.train, epoch), len(datasets))
+    optimiser = heads.optimiser(tasks.optimiser(config.train, epoch), len(datasets))
     task = Task(initialise, draw, loss, validate, optimiser)
     data: Tree = {"train": train, "validation": validation}
     if temporal.context_noise:

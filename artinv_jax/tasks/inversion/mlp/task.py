@@ -14,7 +14,7 @@ from artinv_jax.tasks.inversion.dataset import Dataset
 from artinv_jax.tasks.inversion.mlp.network import MultiHeadMlp
 from artinv_jax.tasks.inversion.mlp.settings import Config
 from artinv_jax.tasks.inversion.targets import Pair
-from artinv_jax.training.task import Members, Task, Tree, adam, compute_dtype
+from artinv_jax.training.task import Members, Task, Tree, compute_dtype, optimiser
 
 _VALIDATION_BLOCK = 1024
 
@@ -96,6 +96,6 @@ def build(datasets: Sequence[Dataset], config: Config) -> tuple[Task, Members, T
         )
 
     epoch = sum(heads.steps_a_corpus(sizes, config.train.batch_size))
-    optimiser = heads.optimiser(adam(config.train, epoch), len(datasets))
-    task = Task(initialise, draw, loss, validate, optimiser)
+    by_head = heads.optimiser(optimiser(config.train, epoch), len(datasets))
+    task = Task(initialise, draw, loss, validate, by_head)
     return task, Members(("inversion",), (epoch,), ()), {"train": train, "validation": validation}

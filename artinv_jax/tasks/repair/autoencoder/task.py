@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from artinv_jax.nn.randomness import shuffled
 from artinv_jax.tasks.repair.autoencoder.network import MaskedAutoencoder
 from artinv_jax.tasks.repair.autoencoder.settings import Config
-from artinv_jax.training.task import Task, Tree, adam, compute_dtype
+from artinv_jax.training.task import Task, Tree, compute_dtype, optimiser
 
 _MAX_DRAWS = 64
 _VALIDATION_BLOCK = 16
@@ -76,4 +76,4 @@ def task(config: Config) -> Task:
         blocks = -(-spec.validation_count // _VALIDATION_BLOCK)
         return jax.lax.fori_loop(0, blocks, add_block, jnp.float32(0)) / spec.validation_count
 
-    return Task(initialise, draw, loss, validate, adam(config.train))
+    return Task(initialise, draw, loss, validate, optimiser(config.train))

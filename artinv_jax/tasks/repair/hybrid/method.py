@@ -46,13 +46,14 @@ class Hybrid(Method):
         """The two steps of `apply`, called in turn: a program with a callback is never cached."""
         params = jax.device_put(self.params(arrays))
 
-        def run(batch: Floats, lengths: Ints) -> jax.Array:
+        def run(batch: Floats, lengths: Ints) -> Floats:
             filled = _filled(arrays["table"], batch, lengths)
-            return _compiled(self.config, params, filled, np.isnan(batch[..., 0]), lengths)
+            both = _compiled(self.config, params, filled, np.isnan(batch[..., 0]), lengths)
+            return np.concatenate([both, filled[:, :, None]], 2)
 
         plans = [batching.covering(0, len(track), _CHUNK, _OVERLAP) for track in tracks]
         done = batching.map_chunks(run, tracks, plans, batching.Padding(), _OVERLAP)
-        return [Estimate(both[:, 0], both[:, 1]) for both in done]
+        return [Estimate(*own.swapaxes(0, 1)) for own in done]
 
     def pose_correlation(self, arrays: Arrays, size: int) -> Floats:
         return np.linalg.inv(arrays["table"])[:size, :size]

@@ -65,7 +65,9 @@ class Corrector(nn.Module):
             batch, (frames + spare) // config.patch, -1
         )
         x = Dense(config.width, self.dtype, name="patches")(patches)
-        stack = DilatedStack(config.dilations, config.dropout, self.dtype, name="stack")
+        stack = DilatedStack(
+            config.dilations, config.dropout, self.dtype, config.overview, name="stack"
+        )
         x = stack(x, inside[:, :: config.patch], key)
         outputs = Dense(
             config.patch * 2 * position.shape[-1], self.dtype, zero=True, name="output"

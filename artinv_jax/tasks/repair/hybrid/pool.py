@@ -11,14 +11,14 @@ import numpy as np
 
 from artinv_jax.core.records import Bools, Floats
 from artinv_jax.dsp.resample import resample
-from artinv_jax.runtime import parallel
 from artinv_jax.tasks.repair import linear, trials
 from artinv_jax.tasks.repair.hybrid.network import freedom, reaches
 from artinv_jax.tasks.repair.hybrid.settings import Config
 from artinv_jax.training.task import Tree
 
 _WHOLE_SENSORS = (0.36, 0.34, 0.1, 0.16, 0.04)  # the chance that 0, 1, ... are missing throughout
-_GAP_SECONDS = (0.06, 0.8)
+_GAP_SECONDS = (0.045, 0.8)
+_SHAPE_FRAMES, _SHAPE_EXAMPLES = 2**20, 2**14
 
 
 class Pool(NamedTuple):
@@ -43,8 +43,7 @@ def make(
                 pieces[n] for n in np.random.default_rng([seed, 0, copy]).permutation(len(pieces))
             )
 
-    def example(job: tuple[int, Floats]) -> Pool:
-        number, truth = job
+    def example(number: int, truth: Floats) -> Pool:
         rng = np.random.default_rng([seed, 1 + training, number])
         if training:
             truth = _warped(truth, np.exp(rng.uniform(-1, 1) * config.hybrid.time_warp))
@@ -57,13 +56,20 @@ def make(
         return Pool(filled, residual, free, np.array([len(truth)]))
 
     examples, total = [], 0
-    for _, made in parallel.attempt_each(example, enumerate(shuffled_copies()), []):
+    for made in itertools.starmap(example, enumerate(shuffled_copies())):  # threads only slow it
         examples.append(made)
         total += len(made.filled)
         if total >= frames:
             break
     pool = Pool(*map(np.concatenate, zip(*examples, strict=True)))
     return pool._replace(ends=np.cumsum(pool.ends, dtype=np.int32))
+
+
+def padded(pool: Pool) -> Pool:
+    """In one of a few shapes, so that speakers share a compilation. The padding is never drawn."""
+    spare = -len(pool.filled) % _SHAPE_FRAMES
+    arrays = (np.pad(own, [(0, spare)] + [(0, 0)] * (own.ndim - 1)) for own in pool[:3])
+    return Pool._make([*arrays, np.pad(pool.ends, (0, -len(pool.ends) % _SHAPE_EXAMPLES), "edge")])
 
 
 def _warped(track: Floats, speed: float) -> Floats:

@@ -12,6 +12,7 @@ class HybridConfig:
     patch: int = setting(4, least=1, below=17)  # frames that the network takes as one
     width: int = setting(128, least=1, below=2**16)
     dilations: tuple[int, ...] = setting((1, 2, 4, 8, 1, 2), least=1, below=2**12)
+    overview: bool = False  # the network also sees a mean over seconds, which shows slow drift
     dropout: float = setting(0.1, least=0, below=1)
     average: float = setting(0.995, least=0, below=1)  # decay of the weights' moving average
     # Of training examples with made-up gaps.

@@ -13,9 +13,11 @@ from artinv_jax.training import task as tasks
 from artinv_jax.training import windows
 from artinv_jax.training.task import Task, Tree
 
-_REUSE = 4  # how often the first steps see each frame, at most
+_REUSE = 2  # how often the first steps see each frame
+_MOST_COPIES = 40  # of the recorded frames in the pool: more teach nothing new
 _DEVIATION_WEIGHT = 0.03
-VALIDATION_WINDOWS = 512
+_OWN_GAIN = 1 / 3
+VALIDATION_WINDOWS = 256
 
 
 class Batch(NamedTuple):
@@ -26,10 +28,11 @@ class Batch(NamedTuple):
     weight: jax.Array  # (batch, 1, sensors, coordinates), of each coordinate's squared error
 
 
-def frames_in_use(step: Tree, config: Config) -> Tree:
+def frames_in_use(step: Tree, recorded: Tree, config: Config) -> Tree:
     """How much of the pool is drawn from by `step`: a short run need not make all of it."""
     a_step = max(1, config.train.batch_size * config.data.window // _REUSE)
-    return (jnp.minimum(step, config.hybrid.pool_frames // a_step) + 20) * a_step
+    most = jnp.minimum(config.hybrid.pool_frames // _MOST_COPIES, recorded) * _MOST_COPIES
+    return (jnp.minimum(step, most // a_step) + 20) * a_step
 
 
 def _windows(pool: Pool, centres: jax.Array, weight: jax.Array, size: int) -> Batch:
@@ -42,7 +45,7 @@ def _windows(pool: Pool, centres: jax.Array, weight: jax.Array, size: int) -> Ba
 
 @functools.cache  # one object, so that speakers of one shape share its compilation
 def task(config: Config) -> Task:
-    """Its data is a "train" and a "validation" pool, and each coordinate's "weight"."""
+    """Its data: "train" and "validation" pools, frames "recorded", each coordinate's "weight"."""
     network = Corrector(config.hybrid, tasks.compute_dtype(config.train))
     size = config.data.window
 
@@ -67,13 +70,17 @@ def task(config: Config) -> Task:
         return tasks.with_average(variables)
 
     def draw(key: jax.Array, step: jax.Array, data: Tree, _: Tree) -> Batch:
-        place_key, noise_key, gain_key = jax.random.split(jax.random.fold_in(key, step), 3)
+        place_key, noise_key, gain_key, own_key = jax.random.split(jax.random.fold_in(key, step), 4)
         shape = (config.train.batch_size,)
-        centres = jax.random.randint(place_key, shape, 0, frames_in_use(step, config))
+        in_use = frames_in_use(step, data["recorded"], config)
+        centres = jax.random.randint(place_key, shape, 0, in_use)
         batch = _windows(data["train"], centres, data["weight"], size)
         noise = config.hybrid.offset_noise * jax.random.normal(noise_key, batch.weight.shape)
         # The smoother is linear, so larger or smaller movements need no new fill.
-        gain = jnp.exp(config.hybrid.gain_noise * jax.random.normal(gain_key, (*shape, 1, 1, 1)))
+        # That a coordinate also has a little gain of its own keeps the network from leaning on it.
+        gain = jax.random.normal(gain_key, (*shape, 1, 1, 1))
+        gain += _OWN_GAIN * jax.random.normal(own_key, batch.weight.shape)
+        gain = jnp.exp(config.hybrid.gain_noise * gain)
         return batch._replace(filled=gain * batch.filled + noise, residual=gain * batch.residual)
 
     def loss(variables: Tree, batch: Batch, key: jax.Array) -> tuple[jax.Array, Tree]:
@@ -89,5 +96,9 @@ def task(config: Config) -> Task:
         return jax.lax.map(block, jnp.arange(VALIDATION_WINDOWS).reshape(-1, 32) * size).mean()
 
     return Task(
-        initialise, draw, loss, validate, tasks.adam(config.train, config.hybrid.steps_an_epoch)
+        initialise,
+        draw,
+        loss,
+        validate,
+        tasks.optimiser(config.train, config.hybrid.steps_an_epoch),
     )

@@ -19,7 +19,8 @@ from artinv_jax.training import loop
 from artinv_jax.training.task import Members, Tree, averaged
 from artinv_jax.training.workdir import Workdir
 
-_CALIBRATION_TRIALS = 700
+_CALIBRATION_TRIALS = 420
+_MOST_TRUST = 1.15  # a regularised network corrects a little too timidly
 _DOUBT_S = 12  # with this much validation data, the network gets half of the trust that it earns
 
 
@@ -61,15 +62,17 @@ def train(datasets: Sequence[Dataset], method: Method, workdir: Workdir) -> Fitt
 
 def _data(dataset: Dataset, table: Floats, config: Config) -> Tree:
     last_step = config.train.step_limit(config.hybrid.steps_an_epoch)
-    train_frames = int(hybrid_task.frames_in_use(last_step, config))
+    recorded = np.int32(sum(map(len, dataset.train)))
+    train_frames = int(hybrid_task.frames_in_use(last_step, recorded, config))
     validation_frames = hybrid_task.VALIDATION_WINDOWS * config.data.window
     # Between equal weights, which suit PPMC, and the variances, which suit RMSE in mm.
     weight = dataset.space.scale / dataset.space.scale.mean()
     return {
-        "train": pool.make(dataset.train, table, train_frames, config, training=True),
-        "validation": pool.make(
-            dataset.validation, table, validation_frames, config, training=False
+        "train": pool.padded(pool.make(dataset.train, table, train_frames, config, training=True)),
+        "validation": pool.padded(
+            pool.make(dataset.validation, table, validation_frames, config, training=False)
         ),
+        "recorded": recorded,
         "weight": weight.astype(np.float32),
     }
 
@@ -94,11 +97,12 @@ def _calibrated(
         full = trials.run(functools.partial(method.estimate, arrays), tried)
         if not len(full.truth):
             continue
-        plain = trials.run(functools.partial(linear.estimate, table), tried)
         weight = space.scale[full.sensor] ** 2
-        offered, needed = full.mean - plain.mean, full.truth - plain.mean
+        offered, needed = full.mean - full.smoothed, full.truth - full.smoothed
         trust[knot] = np.clip(
-            np.sum(weight * offered * needed) / (np.sum(weight * offered**2) + 1e-12), 0, 1
+            np.sum(weight * offered * needed) / (np.sum(weight * offered**2) + 1e-12),
+            0,
+            _MOST_TRUST,
         )
         trust[knot] /= doubt
         error = np.abs(needed - trust[knot] * offered)
