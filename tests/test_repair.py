@@ -8,6 +8,7 @@ import soundfile
 
 import artinv_jax
 from artinv_jax import UsageError, read_recording
+from artinv_jax.tasks.repair import dataset
 
 HELD_OUT = read_recording(layouts.SAMPLE / "sim1/sim1_006.csv")
 
@@ -287,3 +288,25 @@ def test_the_sound_helps_unless_it_is_anothers_or_out_of_step(whisper, tmp_path)
     for change in (lambda own: np.roll(own, 900), lambda _: layouts.utterance(1, 3)[2]):
         error, used = repaired(6, change)
         assert not used and np.array_equal(error, deaf[0][0], equal_nan=True)
+
+
+def test_a_fill_is_less_sure_where_the_measured_sensors_have_drifted(hybrid):
+    recording = gapped(slice(100, 130), "TT")
+    usual = artinv_jax.repair(recording, model=hybrid, detect=False)
+    recording.positions[:, recording.sensors.index("UL")] += (3, -3)
+    drifted = artinv_jax.repair(recording, model=hybrid, detect=False)
+    assert drifted.gaps[0].sd_mm > 1.5 * usual.gaps[0].sd_mm
+
+
+def test_a_file_at_a_lower_rate_gets_its_edges_from_a_smoother_too(hybrid):
+    model, errors = hybrid, []
+    bent = dataclasses.replace(model, speakers=(dataclasses.replace(model.speakers[0], fitted={}),))
+    for number in (6, 16):
+        truth = dataset.at_rate(read_recording(layouts.SAMPLE / f"sim1/sim1_{number:03d}.csv"), 70)
+        gapped = dataclasses.replace(truth, positions=truth.positions.copy())
+        for start in range(10, len(truth.times) - 10, 9):
+            gapped.positions[start : start + 4, start % 8] = np.nan
+        fills = (artinv_jax.repair(gapped, model=own, detect=False) for own in (model, bent))
+        errors.append([np.sum((own.recording.positions - truth.positions) ** 2) for own in fills])
+    smoothed, joined = np.sum(errors, 0)
+    assert smoothed < 0.8 * joined

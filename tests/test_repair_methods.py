@@ -13,6 +13,7 @@ from artinv_jax.core.records import Recording, runs
 from artinv_jax.corpora import catalogue
 from artinv_jax.geometry import mistracks
 from artinv_jax.nn import gru
+from artinv_jax.nn.layers import DilatedStack
 from artinv_jax.reporting import repair_tables
 from artinv_jax.tasks.repair import linear
 from artinv_jax.tasks.repair.autoencoder import task as autoencoder_task
@@ -86,6 +87,33 @@ def test_the_smoother_is_learnt_even_if_no_recording_is_whole():
         for data in (tracks, [truth[:8100]])
     ]
     assert errors[0] < 1.3 * errors[1]
+
+
+def test_a_simulation_of_the_smoothers_model_has_the_true_dynamics():
+    table = linear.fit([autoregression(60_000)], 2, 100)
+    tracks = linear.simulated(table, 2, 60_000, np.random.default_rng(0))
+    past = np.concatenate([tracks[:, 1:-1], tracks[:, :-2]], 2).reshape(-1, 4)
+    dynamics = np.linalg.lstsq(past, tracks[:, 2:].reshape(-1, 2))[0]
+    np.testing.assert_allclose(dynamics.T, DYNAMICS[:2], atol=0.03)
+    np.testing.assert_allclose(
+        np.cov((tracks[:, 2:].reshape(-1, 2) - past @ dynamics).T), NOISE, atol=0.03
+    )
+
+
+def test_the_dilated_stack_convolves_as_lax_does():
+    rng, stack = np.random.default_rng(0), DilatedStack((3,), 0.0)
+    x, inside = rng.normal(size=(2, 12, 4)).astype("f4"), np.ones((2, 12), bool)
+    params = stack.init(jax.random.key(0), x, inside, None)["params"]
+
+    def unit(values):
+        return values / np.sqrt(np.mean(values**2, -1, keepdims=True))
+
+    kernel, layout = params["convolution0"]["kernel"].reshape(3, 4, 4), ("NWC", "WIO", "NWC")
+    hidden = jax.lax.conv_general_dilated(unit(x), kernel, [1], "SAME", None, [3], layout)
+    expected = unit(x + np.maximum(hidden, 0) @ params["mix0"]["kernel"])
+    np.testing.assert_allclose(
+        stack.apply({"params": params}, x, inside, None), expected, atol=1e-4
+    )
 
 
 def test_the_gru_and_its_gradient_equal_flaxs():

@@ -52,14 +52,24 @@ class Table:
         if not self.rows:
             raise InputError(self.path, "has no rows of data")
         lines = [self.lines[row] for row in self.rows]
-        # NumPy's parser is ten times faster, but takes neither empty cells nor decimal commas.
-        with contextlib.suppress(ValueError):
-            values: Floats = np.loadtxt(
-                lines, usual, delimiter=self.separator, comments=None, ndmin=2
-            )
-            if values.shape[1] == width:
-                return values[:, columns].astype(float, copy=False)
+        # NumPy's parser is ten times faster, but takes no words and names no line.
+        for given, kind in ((lines, usual), (map(self._spelt_out, lines), float)):
+            with contextlib.suppress(ValueError):
+                values: Floats = np.loadtxt(
+                    given, kind, delimiter=self.separator, comments=None, ndmin=2
+                )
+                if values.shape[1] == width:
+                    return values[:, columns].astype(float, copy=False)
         return np.array([self.numbers_of(row, columns, width) for row in range(len(lines))])
+
+    def _spelt_out(self, line: str) -> str:
+        """With decimal points, and nan in each empty cell."""
+        mark = self.separator or " "
+        line = (line if mark == "," else line.replace(",", ".")).rstrip("\r\n")
+        if not self.separator:
+            return line
+        empty, filled = 2 * mark, f"{mark}nan{mark}"
+        return f"{mark}{line}{mark}".replace(empty, filled).replace(empty, filled)[1:-1]
 
     def numbers_of(self, row: int, columns: Sequence[int], width: int) -> list[float]:
         cells, line = self.cells(row), self.rows[row] + 1
