@@ -47,7 +47,7 @@ def rows(scratch: Path) -> Iterator[tuple[str, list[object]]]:
         for minutes in (1, 30):
             sweep = inputs.lab_sweeps(scratch / f"{kind}{minutes}", kind, minutes)
             yield f"convert, {name}, {minutes} min", ["convert", sweep, out]
-    for kind in ("npz", "htk", "mat", "wav"):
+    for kind in ("npz", "htk", "mat", "wav", "ssff"):
         for minutes in (1, 30):
             yield (
                 f"convert --format={kind}, {minutes} min",
@@ -92,6 +92,10 @@ def rows(scratch: Path) -> Iterator[tuple[str, list[object]]]:
     model = inputs.repair_model(scratch, "repair")
     for size, path in (("one file", one), *trees):
         yield f"repair, default, {size}", ["repair", path, out, *model]
+    listening = [f"--model={inputs.small_repair_model(scratch)}", "--speaker=sim1"]
+    for minutes in (3, 30):
+        sweep = inputs.gapped_sweep(scratch / f"gapped{minutes}", minutes)
+        yield f"repair with audio, a CSV of {minutes} min", ["repair", sweep, out, *listening]
 
 
 def main(_: list[str]) -> None:

@@ -10,7 +10,7 @@ import soundfile
 import soxr
 
 import artinv_jax
-from artinv_jax.formats import txy
+from artinv_jax.formats import sensor_csv, txy
 
 SAMPLE = Path(artinv_jax.__file__).parent / "sample"
 _XRMB_SECONDS = 9.2  # a recording, which makes the real corpus's 14.4 hours
@@ -36,6 +36,11 @@ def repair_model(scratch: Path, preset: str) -> tuple[str, str]:
     speaker = xrmb_tree(scratch / "xrmb") / "JW11"
     model = _trained("train_repair", speaker, scratch / preset, preset, f"--set={CHEAPLY[preset]}")
     return f"--model={model}", "--speaker=JW11"
+
+
+def small_repair_model(scratch: Path) -> Path:
+    """Of the sample's first speaker, and it listens."""
+    return _trained("train_repair", SAMPLE / "sim1", scratch / "repair_sim1", "repair")
 
 
 def _trained(command: str, data: Path, workdir: Path, preset: str, *more: str) -> Path:
@@ -155,14 +160,37 @@ def _write_xrmb_file(path: Path, speaker: int, number: int) -> None:
     path.write_bytes(txy.encode(artinv_jax.Recording(txy.PELLETS, times, positions)))
 
 
+def long_recording(seconds: float) -> artinv_jax.Recording:
+    """At 100 Hz: one utterance forwards and backwards in turn, so that nothing jumps."""
+    one, frames = artinv_jax.read_recording(SAMPLE / "sim1/sim1_001.csv"), round(100 * seconds)
+    positions = np.pad(one.positions, ((0, frames), (0, 0), (0, 0)), "reflect")[:frames]
+    return artinv_jax.Recording(one.sensors, np.arange(frames) / 100, positions)
+
+
+def with_gaps(recording: artinv_jax.Recording, every_s: float = 5) -> artinv_jax.Recording:
+    positions, rng = recording.positions.copy(), np.random.default_rng(0)
+    for start in range(200, len(positions), round(every_s * recording.rate)):
+        positions[start : start + rng.integers(5, 50), rng.integers(positions.shape[1])] = np.nan
+    return artinv_jax.Recording(recording.sensors, recording.times, positions)
+
+
+def gapped_sweep(folder: Path, minutes: int) -> Path:
+    """A CSV with audio and a gap a minute, for `small_repair_model`."""
+    if not folder.exists():
+        folder.mkdir(parents=True)
+        recording = with_gaps(long_recording(60 * minutes), 60)
+        (folder / "sweep.csv").write_bytes(sensor_csv.encode(recording))
+        audio_file(folder / "sweep.wav", 60 * minutes)
+    return folder
+
+
 def lab_sweeps(folder: Path, kind: str, minutes: float) -> Path:
     """One Carstens ("pos") or NDI Wave ("tsv") sweep at 200 Hz, with its `corpus.toml`."""
     if folder.exists():
         return folder
     folder.mkdir(parents=True)
-    recording = artinv_jax.read_recording(SAMPLE / "sim1/sim1_001.csv")
-    frames = int(minutes * 60 * 200)
-    positions = np.pad(recording.positions, ((0, frames), (0, 0), (0, 0)), "reflect")[:frames]
+    recording = long_recording(2 * 60 * minutes)  # played twice as fast
+    frames, positions = len(recording.times), recording.positions
     if kind == "pos":
         np.pad(positions, ((0, 0), (0, 4), (0, 5))).astype("<f4").tofile(folder / "sweep.pos")
     else:

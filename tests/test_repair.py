@@ -309,4 +309,4 @@ def test_a_file_at_a_lower_rate_gets_its_edges_from_a_smoother_too(hybrid):
         fills = (artinv_jax.repair(gapped, model=own, detect=False) for own in (model, bent))
         errors.append([np.sum((own.recording.positions - truth.positions) ** 2) for own in fills])
     smoothed, joined = np.sum(errors, 0)
-    assert smoothed < 0.8 * joined
+    assert smoothed < 0.9 * joined

@@ -12,6 +12,13 @@ from artinv_jax.training.metrics_log import read_metrics
 
 STORED = Path(__file__).parent / "stored"
 TINY_MLP = {"mlp.context": 1, "mlp.depth": 1, "mlp.width": 4, "train.max_steps": 30}
+TINY_HYBRID = {
+    "sound.encoder": "",
+    "hybrid.width": 4,
+    "hybrid.dilations": [1],
+    "data.window": 32,
+    "train.batch_size": 2,
+}
 
 
 def encoder_of(version, folder):
@@ -44,6 +51,18 @@ def test_a_stored_run_resumes(version, tmp_path):
     )
     steps = [row["step"] for row in read_metrics(workdir)]
     assert 30 < steps[0] <= steps[-1] == 60
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_a_stored_repair_run_resumes_with_its_own_optimiser(version, tmp_path):
+    workdir = shutil.copytree(STORED / version / "hybrid_run", tmp_path / "run")
+    artinv_jax.train_repair(
+        layouts.SAMPLE / "sim1", workdir, overrides=TINY_HYBRID | {"train.max_steps": 20}
+    )
+    config = artinv_jax.load_model(workdir).config
+    assert [row["step"] for row in read_metrics(workdir)] == [20]
+    expected = ("adam", False) if version == "v1" else ("muon", True)
+    assert (config.train.optimiser, config.hybrid.overview) == expected
 
 
 def test_a_run_of_the_first_default_preset_resumes_as_it_began(tmp_path, monkeypatch):
