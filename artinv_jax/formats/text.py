@@ -128,7 +128,7 @@ def read_table(path: Path, required: Sequence[str] = ()) -> Table:
 
 def parse_table(text: str, path: Path, required: Sequence[str] = ()) -> Table:
     lines = list(io.StringIO(text, newline=""))
-    filled = [n for n, line in enumerate(lines) if line.strip(_BLANK)]
+    filled = [n for n, line in enumerate(lines) if line[0] not in _BLANK or line.strip(_BLANK)]
     for place, number in enumerate(filled[:_MAX_TITLE_LINES]):
         for separator in ("\t", ";", "|", ",", None):
             cells = [cell.lower() for cell in _split(lines[number], separator)]
@@ -165,7 +165,7 @@ def column_name(title: str) -> str:
 
 def _data_rows(lines: list[str], filled: list[int]) -> list[int]:
     """Less comments, and a first row that only states the units which are assumed anyway."""
-    rows = [number for number in filled if not lines[number].startswith("# ")]
+    rows = [number for number in filled if lines[number][:2] != "# "]
     units = set(re.findall(r"\w+", lines[rows[0]])) if rows else set()
     return rows[1:] if units and units <= {"s", "mm"} else rows
 
