@@ -121,6 +121,7 @@ def test_devices_share_a_batch_instead_of_each_computing_it(tmp_path, encoder):
 def train_all(folder, encoder):
     for method in METHODS:
         changes = {"train.max_steps": 8, "train.warmup_steps": 0, "train.learning_rate": 0.001}
+        changes |= {"train.precision": "float32"}
         if method == "autoencoder":  # on four devices: two members, each with a split batch
             changes |= {"autoencoder.members_at_once": 2}
         train(method, Path(folder, method), encoder, changes)

@@ -65,13 +65,19 @@ def optimiser(config: TrainConfig, steps_an_epoch: int = 1) -> optax.GradientTra
         return rate
 
     if config.optimiser == "muon":  # scaled so that its rates compare with Adam's
-        return optax.contrib.muon(
+        muon = optax.contrib.muon(
             learning_rate,
             ns_steps=4,
             beta=0.9,
             weight_decay=config.weight_decay,
             consistent_rms=0.2,
         )
+
+        def update(*arguments: Tree) -> Tree:
+            with jax.default_matmul_precision("highest"):  # accelerators would round its products
+                return muon.update(*arguments)
+
+        return muon._replace(update=update)
     if not config.weight_decay:
         return optax.adam(learning_rate, eps=1e-7)
 
