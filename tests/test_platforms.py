@@ -124,6 +124,8 @@ def train_all(folder, encoder):
         changes |= {"train.precision": "float32"}
         if method == "autoencoder":  # on four devices: two members, each with a split batch
             changes |= {"autoencoder.members_at_once": 2}
+        if method == "hybrid":  # Muon's updates are a fifth of Adam's first ones
+            changes |= {"train.learning_rate": 0.01}
         train(method, Path(folder, method), encoder, changes)
 
 
