@@ -2,7 +2,7 @@
 
     python benchmarks/functions.py --scratch=DIR
 
-Each figure is that of a second call, so nothing is compiled.
+The shorter inputs are timed on a second call, so that compiling is left out.
 """
 
 import functools
@@ -49,7 +49,7 @@ def main(_: list[str]) -> None:
     taken: dict[str, list[str]] = {}
     for seconds in _SECONDS:
         for name, call in calls(scratch, seconds):
-            if seconds < _SECONDS[-1]:  # by then, all shapes have been met
+            if seconds < _SECONDS[-1]:
                 call()
             began = time.perf_counter()
             call()
