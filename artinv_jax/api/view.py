@@ -87,7 +87,9 @@ def view(
         if not (model and movement.origin.audio) or movement.estimated_by:
             return None
         sound = SoundFile(movement.origin.audio, movement.origin.relative, None, None)
-        return next((each.track for each in inverter().over([sound], failures)), None)
+        outputs_only = inverter().model.heads[inverter().model.head].outputs  # it gets no band
+        plain = dataclasses.replace(inverter(), columns=outputs_only)
+        return next((each.track for each in plain.over([sound], failures)), None)
 
     with outputs.opened(out, failures, found.files) as folder:
         for movement in itertools.chain(

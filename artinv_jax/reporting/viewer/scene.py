@@ -126,10 +126,8 @@ def _sketch(track: Trajectories) -> Trajectories:
 
 def _on_scale_of(tracks: Sequence[Trajectories], estimate: Trajectories) -> Trajectories | None:
     moments = {name: metrics.moments([own[name]]) for own in tracks for name in own.names}
-    names = [name for name in estimate.names if name in moments and not name.endswith("_sd")]
-    if not names:
+    if not (shared := estimate.select([name for name in estimate.names if name in moments])).names:
         return None
-    shared = estimate.select(names)
     mean, deviation = np.transpose([moments[name] for name in shared.names])
     z = metrics.z_scores(shared.values, metrics.moments([shared.values]))
     return Trajectories(shared.names, shared.times, mean + deviation * z, tracks[0].unit)

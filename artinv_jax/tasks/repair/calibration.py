@@ -46,7 +46,7 @@ def calibrated(
     cases = own_trials.cases(speaker, validation, audio=True)
     seconds = sum(case.recording.duration for case in cases)
     scantness = min(1, _SCANT_S / seconds) * (seconds < _AMPLE_S)
-    seen = own_trials.cases(speaker, train, audio=False)
+    seen = own_trials.cases(speaker, train, audio=False) if scantness else []
     weights, spread = np.zeros((len(trials.GAP_SECONDS), 2)), np.ones((len(trials.GAP_SECONDS), 2))
     for knot, gap_s in enumerate(trials.GAP_SECONDS):
         if not (found := _errors(speaker, cases, gap_s)):
@@ -55,9 +55,9 @@ def calibrated(
         if (rows := found.is_heard > 0).any():
             heard = _Errors._make(column[rows] for column in found)
             weights[knot] = _weights(heard, _USUAL_WEIGHTS[knot], _USUAL_S / seconds)
-            helped = heard._replace(error=heard.error - heard.offers @ weights[knot])
+            helped = heard._replace(error=heard.error - heard.offers @ weights[knot]).spread()
             usual = alone * _USUAL_NARROWING[knot]
-            spread[knot, 1] = helped.spread() * (usual / helped.spread()) ** (scantness / 2)
+            spread[knot, 1] = helped * (usual / helped) ** (scantness / 2)
         spread[knot] *= _WIDENING[knot] ** scantness
         if (say := scantness * _TRAINING_SAY[knot]) and (others := _errors(speaker, seen, gap_s)):
             spread[knot] *= (others.spread() / alone) ** say
