@@ -66,7 +66,7 @@ def test_the_heads_read_the_features(model, speech):
 
 def test_gradients_are_finite_and_agree_with_finite_differences(model, speech):
     samples, lengths = padded_batch(speech[: len(speech) // 2])
-    rng, start = np.random.default_rng(0), model.params
+    rng, start = np.random.default_rng(0), (model.params, samples)
 
     @jax.jit
     def loss(params, samples):
@@ -75,28 +75,36 @@ def test_gradients_are_finite_and_agree_with_finite_differences(model, speech):
     def whole(params, samples):
         return loss(params, samples), model.apply(params, samples, lengths)[2].sum()
 
-    _, pull = jax.vjp(jax.jit(whole), start, samples)
-    assert all(np.isfinite(np.asarray(leaf)).all() for leaf in jax.tree.leaves(pull((1.0, 1.0))))
-    to_params, to_samples = pull((1.0, 0.0))
+    @jax.jit
+    def gradient(point, of_silence):
+        return jax.vjp(whole, *point)[1]((1.0, of_silence))
+
+    assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(gradient(start, 1.0)))
+    to_params, to_samples = gradient(start, 0.0)
     assert not to_samples[1, lengths[1] :].any()
 
-    # Along a smooth change of level, which no floor of a logarithm sees, and along the weights.
+    def moved(tangents, step):
+        return jax.tree.map(lambda x, d: x + np.float32(step) * d, start, tangents)
+
+    def slope(tangents, step):
+        found = gradient(moved(tangents, step), 0.0)
+        return float(sum(map(np.vdot, jax.tree.leaves(found), jax.tree.leaves(tangents))))
+
+    # Along a smooth change of level, and uphill along the weights, so that their terms add up.
     ramp = samples * np.sin(np.linspace(0, 20, samples.shape[1], dtype="f4"))
-    nudge = jax.tree.map(lambda x: x * rng.normal(size=x.shape).astype("f4"), start)
-    still = jax.tree.map(jnp.zeros_like, start)
-    for tangents in ((still, ramp), (nudge, 0 * ramp)):
-        ahead, behind = (
-            loss(*jax.tree.map(lambda x, d, h=h: x + h * d, (start, samples), tangents))
-            for h in (2e-3, -2e-3)
-        )
-        reverse = float(
-            sum(jax.tree.leaves(jax.tree.map(jnp.vdot, (to_params, to_samples), tangents)))
-        )
-        assert reverse == pytest.approx(float(ahead - behind) / 4e-3, rel=0.05, abs=0.3)
-        assert float(jax.jvp(loss, (start, samples), tangents)[1]) == pytest.approx(
-            reverse, rel=0.01
-        )
-        assert abs(reverse) > 1
+    nudge = jax.tree.map(
+        lambda x, g: np.copysign(x * rng.uniform(0, 0.1, x.shape).astype("f4"), g),
+        model.params,
+        to_params,
+    )
+    for tangents in ((jax.tree.map(np.zeros_like, nudge), ramp), (nudge, 0 * ramp)):
+        # A difference is the mean slope between its ends: ReLUs and maxima put kinks there.
+        difference = (loss(*moved(tangents, 5e-3)) - loss(*moved(tangents, -5e-3))) / 1e-2
+        slopes = [slope(tangents, step) for step in np.linspace(-5e-3, 5e-3, 33)[1::2]]
+        assert np.mean(slopes) == pytest.approx(float(difference), rel=0.02, abs=0.1)
+        forward = jax.jvp(loss, start, tangents)[1]
+        assert float(forward) == pytest.approx(slope(tangents, 0), rel=0.01, abs=0.01)
+        assert abs(difference) > 1
 
 
 def test_prediction_is_in_float32_on_an_accelerator(model, speech):
