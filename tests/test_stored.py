@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import artinv_jax
+from artinv_jax.formats import sensor_csv
 from artinv_jax.training.metrics_log import read_metrics
 
 STORED = Path(__file__).parent / "stored"
@@ -40,6 +41,23 @@ def output_of(name, model, encoder):
 def test_a_stored_model_gives_what_it_gave(version, name, tmp_path):
     found = output_of(name, STORED / version / name, encoder_of(version, tmp_path / "encoder"))
     np.testing.assert_allclose(found, np.load(STORED / version / name / "expected.npy"), atol=5e-3)
+
+
+def test_a_stored_ear_of_one_tap_still_listens(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    encoder_of("v2", Path("whisper"))
+    recording = artinv_jax.read_recording(layouts.SAMPLE / "sim1/sim1_006.csv")
+    recording.positions[60:160, 3:6] = np.nan
+    Path("sim1").mkdir()
+    Path("sim1/a.csv").write_bytes(sensor_csv.encode(recording))
+    shutil.copy(layouts.SAMPLE / "sim1/sim1_006.flac", "sim1/a.flac")
+    artinv_jax.repair("sim1", "out", STORED / "v2/hybrid")
+    # The sound moves this fill by up to 5 mm. The smoother that it is weighed against differs.
+    np.testing.assert_allclose(
+        artinv_jax.read_recording("out/a.csv").positions[60:160:10, 3],
+        np.load(STORED / "v2/hybrid/expected_with_sound.npy"),
+        atol=0.4,
+    )
 
 
 @pytest.mark.parametrize("version", ["v1", "v2"])

@@ -115,7 +115,7 @@ def _design(encoded: Floats) -> Floats:
 def _on_clock(times: Floats, encoded: Floats, weights: Floats, clock: Floats) -> Floats:
     """NaN beyond the sound's ends."""
     rate = 1 / (times[1] - times[0])
-    estimates = np.sum(_shifted(list(_design(encoded) @ np.array(weights, ndmin=3))), 0).T
+    estimates = np.sum(_shifted(list(_design(encoded) @ weights)), 0).T
     smooth = np.stack([lowpass.filtered(column, rate, _LOWPASS_HZ) for column in estimates], 1)
     held = clock.clip(times[0], times[-1])
     return np.where(np.abs(held - clock)[:, None] < 2 / rate, resample(times, smooth, held), np.nan)

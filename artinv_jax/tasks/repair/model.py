@@ -7,6 +7,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import ArrayLike
 
 from artinv_jax.core import config as configs
@@ -148,13 +149,22 @@ def load(path: files.PathLike) -> RepairModel:
         for index, each in enumerate(description["speakers"]):
             own = arrays[str(index)]
             space = Space(tuple(each["sensors"]), own["mean"], own["scale"])
+            fitted = _migrated(own.get("fitted", {}))
             speakers.append(
-                SpeakerModel(
-                    each["name"], space, own["method"], each["notes"], method, own.get("fitted", {})
-                )
+                SpeakerModel(each["name"], space, own["method"], each["notes"], method, fitted)
             )
         return RepairModel(
             config, tuple(speakers), frozenset(description["seen"]), description["identity"]
         )
     except (KeyError, TypeError) as error:
         raise UsageError(f"the description of model {path} is damaged: {error}") from error
+
+
+def _migrated(fitted: dict[str, Any]) -> dict[str, Any]:
+    """Format 2 also allows edges that have no say within a gap, and an ear of a single tap."""
+    changes = {}
+    if edges := fitted.get("edges"):
+        changes["edges"] = {"say": np.array(0.0)} | edges
+    if ear := fitted.get("ear"):
+        changes["ear"] = ear | {"map": np.array(ear["map"], ndmin=3)}
+    return fitted | changes

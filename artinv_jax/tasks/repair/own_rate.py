@@ -100,7 +100,7 @@ def _guess(
         if by_edges is None:
             mean[:, sensor] = gaps.join(own[:, sensor], mean[:, sensor], rate)
         else:
-            say = 1 - share * (1 - speaker.fitted["edges"].get("say", 0) * nearness)
+            say = 1 - share * (1 - speaker.fitted["edges"]["say"] * nearness)
             mean[:, sensor] += say[:, None] * np.nan_to_num(by_edges[:, sensor] - smoothed)
         if has_sound.any():
             is_heard[:, sensor] = (np.interp(times, clock, has_sound) > 0) & (
