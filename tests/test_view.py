@@ -174,6 +174,16 @@ def test_folders_of_invert_and_measure(opened, lab, mlp_workdir, tmp_path):
     assert pictures[0] != pictures[1]  # by the gestures
 
 
+def test_pages_of_measures_keep_their_speakers_folders(tmp_path):
+    for speaker in ("sim1", "sim2"):
+        (tmp_path / "lab" / speaker).mkdir(parents=True)
+        shutil.copy(layouts.SAMPLE / f"{speaker}/{speaker}_006.csv", tmp_path / "lab" / speaker)
+    artinv_jax.measure(tmp_path / "lab", tmp_path / "measures")
+    written = artinv_jax.view(tmp_path / "measures", tmp_path / "pages").written
+    names = [path.relative_to(tmp_path / "pages").as_posix() for path in written]
+    assert names == ["sim1/sim1_006.html", "sim2/sim2_006.html", "index.html"]
+
+
 def test_the_band_of_a_fill_is_its_90_percent_interval(opened, lab, tmp_path):
     page = opened(artinv_jax.view(lab / "repaired", tmp_path).written[0])
     with np.load(lab / f"repaired/{NAME}.sd.npz") as stored:

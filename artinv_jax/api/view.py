@@ -51,7 +51,7 @@ def view(
         tier: Which tier of a TextGrid holds the phones.
     """
     failures: list[InputError] = []
-    paths, gestures = _with_measured_sources(files.existing_paths(inputs), failures)
+    paths, gestures, names = _with_measured_sources(files.existing_paths(inputs), failures)
     found = movements.find(paths, failures, Path(out), channel, tier)
 
     @functools.cache
@@ -97,8 +97,11 @@ def view(
         ):
             with collecting(failures):
                 _check_length(movement.origin.path, movement.track.times[-1])
-                landmarks = gestures.get(files.real(movement.origin.path), {})
-                _write(folder, movement, overlay(movement), landmarks, failures)
+                source = files.real(movement.origin.path)
+                if name := names.get(source):
+                    origin = dataclasses.replace(movement.origin, relative=name)
+                    movement = movement._replace(origin=origin)
+                _write(folder, movement, overlay(movement), gestures.get(source, {}), failures)
         count = len(folder.written)
         if pages := [(e.file, e.seconds or 0) for e in folder.present() if e.holds == _HOLDS]:
             with collecting(failures):
@@ -143,9 +146,12 @@ def _write(
 
 def _with_measured_sources(
     given: Sequence[Path], failures: list[InputError]
-) -> tuple[list[Path], dict[Path, dict[str, Floats]]]:
-    """With the files that a folder of `measure` describes in its place; and their gestures."""
-    paths, gestures = [], {}
+) -> tuple[list[Path], dict[Path, dict[str, Floats]], dict[Path, Path]]:
+    """With the files that a folder of `measure` describes in its place; and their gestures.
+
+    Last come their names in that folder, if it is the only input: then no others can clash.
+    """
+    paths, gestures, names = [], {}, {}
     for path in given:
         record = Record(path)
         if not (record.path.is_file() and (path / MEASURES[0]).is_file()):
@@ -163,4 +169,5 @@ def _with_measured_sources(
                 paths.append(source := Path(os.path.normpath(path / entry.source)))
                 own = rows.get(entry.file, {})
                 gestures[files.real(source)] = {name: np.array(own[name]) for name in own}
-    return paths, gestures
+                names[files.real(source)] = Path(entry.file).with_name(source.name)
+    return paths, gestures, names if len(given) == 1 else {}
