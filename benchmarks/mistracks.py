@@ -25,7 +25,7 @@ _ASIDE_S = 0.03
 _FAULTY_MM = 1  # a sample that a fault moves by less is neither faulty nor sound
 
 # From a stretch, an offset of 8 to 40 mm, and 0 to 1 along the stretch.
-Fault = Callable[[np.ndarray, np.ndarray, np.ndarray, np.random.Generator], np.ndarray]
+type Fault = Callable[[np.ndarray, np.ndarray, np.ndarray, np.random.Generator], np.ndarray]
 KINDS: dict[str, tuple[Fault, tuple[float, float] | None]] = {  # with the seconds; None to the end
     "zeros": (lambda x, *_: 0 * x, (0.02, 0.5)),
     "frozen": (lambda x, *_: 0 * x + x[0], (0.08, 0.5)),

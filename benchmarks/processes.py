@@ -40,7 +40,7 @@ class Outcome(NamedTuple):
 
 
 # While it is entered, each call of its value is one turn.
-Contestant = Callable[[], contextlib.AbstractContextManager[Callable[[], Cost]]]
+type Contestant = Callable[[], contextlib.AbstractContextManager[Callable[[], Cost]]]
 
 
 def _failure(arguments: object, log: IO[bytes]) -> RuntimeError:

@@ -119,9 +119,7 @@ def main(_: list[str]) -> None:
     folder = Path(OUT.value)
     folder.mkdir(parents=True, exist_ok=True)
     prompts = dict(line.split(" ", 1) for line in Path(PROMPTS.value).read_text().splitlines())
-    with multiprocessing.get_context("spawn").Pool(
-        maxtasksperchild=1
-    ) as pool:  # espeak starts once
+    with multiprocessing.Pool(maxtasksperchild=1) as pool:  # espeak starts once
         pool.starmap(read_aloud, [(name, prompts, folder) for name in READERS], chunksize=1)
 
     model = artinv_jax.load_model(MODEL.value)
@@ -141,7 +139,11 @@ def main(_: list[str]) -> None:
         warps = [warp(0.8 * estimate / scale, truth) for estimate, truth in pieces]
         targets = [at(measured[n], own).astype("f4") for n, own in zip(numbers, warps, strict=True)]
         estimates = held_out_estimates(frames, targets, [int(n) % 2 for n in numbers])
-        print("PPMC", metrics.mean_ppmc(list(map(metrics.ppmc, estimates, targets))), flush=True)
+        print(
+            "PPMC",
+            metrics.mean_ppmc(list(map(metrics.ppmc, estimates, targets, strict=True))),
+            flush=True,
+        )
 
     for path, number, own in zip(paths, numbers, warps, strict=True):
         times = np.arange(2 * len(own) + 1) * ROW_S

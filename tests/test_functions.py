@@ -88,7 +88,9 @@ def test_gradients_are_finite_and_agree_with_finite_differences(model, speech):
 
     def slope(tangents, step):
         found = gradient(moved(tangents, step), 0.0)
-        return float(sum(map(np.vdot, jax.tree.leaves(found), jax.tree.leaves(tangents))))
+        return float(
+            sum(map(np.vdot, jax.tree.leaves(found), jax.tree.leaves(tangents), strict=True))
+        )
 
     # Along a smooth change of level, and uphill along the weights, so that their terms add up.
     ramp = samples * np.sin(np.linspace(0, 20, samples.shape[1], dtype="f4"))

@@ -15,7 +15,7 @@ from artinv_jax.tasks.inversion.model import InversionModel
 
 _SAMPLES_AT_ONCE = 2**23
 
-Model = files.PathLike | InversionModel | None
+type Model = files.PathLike | InversionModel | None
 
 
 class Inverted(NamedTuple):

@@ -30,7 +30,7 @@ from artinv_jax.tasks.repair.model import RepairModel
 
 logger = logging.getLogger(__name__)
 
-_Model = files.PathLike | RepairModel | None
+type _Model = files.PathLike | RepairModel | None
 
 
 @overload

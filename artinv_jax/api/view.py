@@ -151,7 +151,8 @@ def _with_measured_sources(
 
     Last come their names in that folder, if it is the only input: then no others can clash.
     """
-    paths, gestures, names = [], {}, {}
+    paths, names = [], {}
+    gestures: dict[Path, dict[str, Floats]] = {}
     for path in given:
         record = Record(path)
         if not (record.path.is_file() and (path / MEASURES[0]).is_file()):

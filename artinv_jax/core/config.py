@@ -8,13 +8,12 @@ import tomllib
 import typing
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 from artinv_jax.core.errors import UsageError
 
-Config = TypeVar("Config")
-PathLike: TypeAlias = str | os.PathLike[str]
-Overrides: TypeAlias = Mapping[str, Any] | Collection[str]
+type PathLike = str | os.PathLike[str]
+type Overrides = Mapping[str, Any] | Collection[str]
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the presets inside the package; a checkout, beside it.
@@ -79,7 +78,7 @@ def choices(name_or_file: PathLike, overrides: Overrides = ()) -> dict[str, Any]
     return own | flatten(overrides)
 
 
-def build(schema: type[Config], values: Mapping[str, Any], source: str) -> Config:
+def build[Config](schema: type[Config], values: Mapping[str, Any], source: str) -> Config:
     """A config from dotted keys; what they leave out keeps the schema's default."""
     defaults = schema()
     known = as_flat_dict(defaults)

@@ -4,16 +4,16 @@ import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 
 from artinv_jax.core.errors import InputError
 
-Floats: TypeAlias = npt.NDArray[np.floating]
-Ints: TypeAlias = npt.NDArray[np.integer]
-Bools: TypeAlias = npt.NDArray[np.bool_]
+type Floats = npt.NDArray[np.floating]
+type Ints = npt.NDArray[np.integer]
+type Bools = npt.NDArray[np.bool_]
 
 TRACT_VARIABLES = ("LA", "LP", "JA", "TTCL", "TTCD", "TMCL", "TMCD", "TBCL", "TBCD")
 AXES = "xyz"
@@ -83,7 +83,7 @@ class Recording:
     def articulators(self) -> tuple[str, ...]:
         return tuple(name for name in self.sensors if not is_reference(name))
 
-    def select(self, sensors: Sequence[str]) -> "Recording":
+    def select(self, sensors: Sequence[str]) -> Recording:
         """These sensors in this order; one that was not recorded is missing throughout."""
         if tuple(sensors) == self.sensors:
             return Recording(self.sensors, self.times, self.positions.astype(float))
@@ -156,18 +156,18 @@ class Trajectories:
     def rate(self) -> float:
         return _rate_of(self.times)
 
-    def select(self, names: Sequence[str]) -> "Trajectories":
+    def select(self, names: Sequence[str]) -> Trajectories:
         """These variables in this order; one that it lacks is missing throughout."""
         absent = np.full((len(self.times), 1), np.nan, self.values.dtype)
         columns = [self.names.index(name) if name in self.names else -1 for name in names]
         values = np.hstack([self.values, absent])[:, columns]
         return Trajectories(tuple(names), self.times, values, self.unit)
 
-    def beside(self, columns: Mapping[str, npt.NDArray]) -> "Trajectories":
+    def beside(self, columns: Mapping[str, npt.NDArray]) -> Trajectories:
         values = np.column_stack([self.values, *columns.values()])
         return Trajectories((*self.names, *columns), self.times, values, self.unit)
 
-    def with_dropped_rows(self) -> tuple["Trajectories", Ints]:
+    def with_dropped_rows(self) -> tuple[Trajectories, Ints]:
         """With a row of NaN wherever rows were dropped, and the places of its own rows."""
         before = dropped_after(self.times, self.rate)
         times = np.insert(self.times, before + 1, self.times[before] + 1 / self.rate)
@@ -187,7 +187,7 @@ class Example(NamedTuple):
     split: str | None = None  # train, validation or test; by default 8, 1 and 1 of every 10
 
 
-Columns: TypeAlias = dict[str, npt.NDArray]  # a table, as `pandas.DataFrame` takes it
+type Columns = dict[str, npt.NDArray]  # a table, as `pandas.DataFrame` takes it
 
 
 class Segment(NamedTuple):

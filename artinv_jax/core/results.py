@@ -9,7 +9,7 @@ from pathlib import Path
 
 from artinv_jax.core.errors import InputError
 
-Cell = str | int | float
+type Cell = str | int | float
 
 
 @dataclasses.dataclass(frozen=True)

@@ -57,7 +57,7 @@ class LabSettings:
         own = recording.parent / section["file"]
         return own if own.exists() else self.file.parent / section["file"]
 
-    def overridden(self, channel: int | None, tier: str | None) -> "LabSettings":
+    def overridden(self, channel: int | None, tier: str | None) -> LabSettings:
         """With a command's flags, which win over the file."""
         flags: dict[str, Any] = {"channel": channel, "tier": tier}
         return dataclasses.replace(self, **{k: v for k, v in flags.items() if v is not None})

@@ -142,7 +142,7 @@ def _entries(folder: Path) -> dict[str, Entry]:
             try:
                 units = json.loads(files.read_bytes(root / UNITS))
                 entries = [Entry("", file, unit=str(unit)) for file, unit in units.items()]
-            except (InputError, ValueError, AttributeError):
+            except InputError, ValueError, AttributeError:
                 continue  # not artinv's
         if entries:
             return {

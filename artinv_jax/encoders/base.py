@@ -12,7 +12,7 @@ from artinv_jax.core.records import Floats
 from artinv_jax.runtime.batching import Padding
 
 SAMPLE_RATE = 16000
-Weights = dict[str, Any]
+type Weights = dict[str, Any]
 
 
 class Encoder(abc.ABC):

@@ -51,7 +51,7 @@ def fetch(source: str, depth: int) -> list[Path]:
         if not (folder / _WEIGHTS).exists():
             _fetch_layers(source, depth, folder)
         return [folder / name for name in _FILES]
-    except (UsageError, OutputError):
+    except UsageError, OutputError:
         raise
     except Exception as error:  # the hub's errors and its HTTP client's share no base
         raise UsageError(

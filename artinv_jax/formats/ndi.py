@@ -56,7 +56,7 @@ def _parse(path: Path) -> tuple[text.Table, int, dict[str, _Channel]]:
         )
         stated = [int(title[1]) for title in titles if title]
         channels = [
-            (str(number), _Channel(column + 2, None, is_unused))
+            (str(number), _Channel(column + 2, None, bool(is_unused)))
             for number, column, is_unused in zip(
                 _numbers(stated, ids, unused, path), starts, unused, strict=True
             )

@@ -220,6 +220,6 @@ def encode_columns(table: Columns) -> bytes:
         block = np.column_stack([table[name][rows] for name in numbers])
         endings = (f"{pattern}\n" * len(block) % tuple(block.ravel().tolist())).replace("nan", "")
         openings = map(opening, zip(*(table[name][rows].tolist() for name in texts), strict=True))
-        lines = "".join(map(operator.add, openings, endings.splitlines(keepends=True)))
+        lines = "".join(map(operator.add, openings, endings.splitlines(keepends=True), strict=True))
         chunks.append(lines.encode("utf-8", "surrogateescape"))
     return b"".join(chunks)

@@ -58,7 +58,7 @@ def find(track: Floats, is_adjacent: Bools, rate: float) -> list[Jump]:
     for start, end in events:
         sizes = length(leaps[start:end])
         first, last = (
-            start + np.flatnonzero(sizes >= min(STEP_MM, 0.4 * sizes.max()))[[0, -1]]
+            start + np.flatnonzero(sizes >= min(STEP_MM, 0.4 * float(sizes.max())))[[0, -1]]
         ).tolist()
         shift = leaps[first : last + 1].sum(0)
         if (seconds := (last - first) / rate) > _BURST_S / 2:  # too long for the leaps to add up

@@ -39,7 +39,7 @@ def causes(
         for name in recording.articulators:
             column = recording.sensors.index(name)
             _mark_stuck(recording.positions[:, column], codes[:, column], recording.rate)
-    sound = list(map(blanked, recordings, found))
+    sound = list(map(blanked, recordings, found, strict=True))
     for axes in {each.positions.shape[2] for each in sound}:
         alike = [n for n, each in enumerate(sound) if each.positions.shape[2] == axes]
         known = habits or habits_of.estimate([sound[n] for n in alike])
@@ -63,7 +63,7 @@ def blanked(recording: Recording, codes: Ints) -> Recording:
 
 def screened(recordings: Sequence[Recording], *, detect: bool = True) -> list[Recording]:
     """One speaker's recordings, missing wherever they are mistracked or in doubt."""
-    return list(map(blanked, recordings, causes(recordings, detect=detect)))
+    return list(map(blanked, recordings, causes(recordings, detect=detect), strict=True))
 
 
 def _mark_stuck(track: Floats, codes: Ints, rate: float) -> None:
@@ -74,7 +74,7 @@ def _mark_stuck(track: Floats, codes: Ints, rate: float) -> None:
     lengths = spans[:, 1] - spans[:, 0]
     is_long = lengths >= _FROZEN_S * rate
     # Coarsely rounded data repeats itself by chance, and so needs a longer run to be frozen.
-    chance = lengths[~is_long].sum() / max(len(still) - lengths[is_long].sum(), 1)
+    chance = lengths[~is_long].sum() / max(len(still) - int(lengths[is_long].sum()), 1)
     is_zero = ~track[spans[:, 0]].any(1)
     for start, end in spans[is_long & (chance**lengths < 1e-9)]:
         codes[start + (start > 0) : end + 1] = FROZEN  # the value that is held was measured

@@ -70,9 +70,11 @@ def signals(track: Trajectories, columns: dict[str, list[str]]) -> list[Signal]:
     # A fifth difference holds next to nothing of speech, and 252 times white noise's variance.
     rough = np.sort(np.abs(np.diff(track.values[: 2**16], 5, axis=0)), 0)
     median = rough[np.isfinite(rough).sum(0) // 2, range(len(track.names))]
-    noise = np.nan_to_num(median) / 0.6745 / np.sqrt(252 * track.rate / 2)
+    noise: Floats = np.nan_to_num(median) / 0.6745 / np.sqrt(252 * track.rate / 2)
     places = {name: [track.names.index(c) for c in own] for name, own in columns.items()}
-    found = (Signal(n, times, values[:, p], noise[p].max(), track.unit) for n, p in places.items())
+    found = (
+        Signal(n, times, values[:, p], float(noise[p].max()), track.unit) for n, p in places.items()
+    )
     return [signal for signal in found if (~signal.missing).sum() > 1]
 
 
@@ -88,7 +90,7 @@ class _Movements(NamedTuple):
 def find(signal: Signal, threshold: float = THRESHOLD, least: float | None = None) -> Columns:
     """A row a gesture. `least` is the smallest movement, in the signal's unit."""
     opening, blur = signal.opening(), signal.noise * np.sqrt(_CUTOFFS_HZ[_USUAL])
-    least = least or _LEAST.get(signal.unit, _LEAST["z"] * opening.std())
+    least = least or _LEAST.get(signal.unit, _LEAST["z"] * float(opening.std()))
     turns = _turning_points(opening, max(least, 10 * blur, 1e-9))
     turns = turns[int(len(turns) > 1 and opening[turns[0]] < opening[turns[1]]) :]
     turns = turns[: len(turns) - 1 + len(turns) % 2]  # from open to open
@@ -178,7 +180,7 @@ def _denoised(signal: Signal, opening: Floats, turns: Ints) -> tuple[Floats, Flo
     """
     owner = np.searchsorted(turns[1:-1], np.arange(len(opening)), "right")
     peaks = np.maximum.reduceat(np.abs(np.diff(opening)) * RATE, turns[:-1])[:, None]
-    seconds = np.pi / 2 * np.abs(np.diff(opening[turns]))[:, None] / peaks
+    seconds: Floats = np.pi / 2 * np.abs(np.diff(opening[turns]))[:, None] / peaks
     beside = np.concatenate([seconds[:1], seconds, seconds[-1:]])
     seconds = np.minimum(seconds, 1.4 * np.minimum(beside[:-2], beside[2:]))
     is_noisy = 2 * np.pi * signal.noise * np.sqrt(_CUTOFFS_HZ**3 / 3) > _NOISE_SHARE * peaks

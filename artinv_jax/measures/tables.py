@@ -50,7 +50,7 @@ def measure(
         summary |= _summary(signal, len(found[-1]["onset_s"]), context)
     columns = [own.name if own.values.shape[1] == 1 else f"{own.name}_y" for own in signals]
     rates = [own for name, own in summary.items() if name.endswith("_gestures_per_s")]
-    summary["gestures_per_s"] = metrics.nanmean(np.array(rates), None)
+    summary["gestures_per_s"] = float(metrics.nanmean(np.array(rates), None))
     return Measures(
         joined(found),
         _segments(track.select(columns), context),
@@ -150,7 +150,7 @@ def _summary(signal: Signal, count: int, context: Context) -> dict[str, float]:
         speed = np.linalg.norm(gestures.velocities(signal.usual)[used], axis=1)
         mean = signal.usual[used].mean() if signal.values.shape[1] == 1 else np.nan
         reach = np.ptp(signal.opening()[used])
-        figures = [mean, reach, speed.mean(), speed.max(), count * RATE / used.sum()]
+        figures = np.r_[mean, reach, speed.mean(), speed.max(), count * RATE / used.sum()].tolist()
     names = ("mean", "range", "mean_speed", "peak_speed", "gestures_per_s")
     return {f"{signal.name}_{name}": own for name, own in zip(names, figures, strict=True)}
 

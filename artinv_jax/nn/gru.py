@@ -18,7 +18,7 @@ from jax.typing import DTypeLike
 
 from artinv_jax.nn import layers
 
-_Arrays = Sequence[jax.Array]
+type _Arrays = Sequence[jax.Array]
 
 
 def _scan(
@@ -56,9 +56,9 @@ def _cell(
     h: jax.Array, driven: _Arrays, input_bias: jax.Array, kernel: jax.Array, bias: jax.Array
 ) -> tuple[jax.Array, _Arrays]:
     # Split first: a sum over all three gates would be written to memory.
-    xz, xr, xn = map(jnp.add, driven, jnp.split(input_bias, 3))
+    xz, xr, xn = map(jnp.add, driven, jnp.split(input_bias, 3), strict=True)
     recurrent = jnp.dot(h, kernel, precision="highest")
-    hz, hr, hn = map(jnp.add, jnp.split(recurrent, 3, -1), jnp.split(bias, 3))
+    hz, hr, hn = map(jnp.add, jnp.split(recurrent, 3, -1), jnp.split(bias, 3), strict=True)
     z, r = _sigmoid(xz + hz), _sigmoid(xr + hr)
     n = jnp.tanh(xn + r * hn)
     h = n + z * (h - n)

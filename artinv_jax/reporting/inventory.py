@@ -39,7 +39,7 @@ def entry(speaker: Speaker, utterance: Utterance, recording: Recording, codes: I
     names, times, rate = recording.articulators, recording.times, recording.rate
     codes = codes[:, [recording.sensors.index(name) for name in names]]
     spans = [
-        (names[column], times[start], times[end - 1] + 1 / rate, _cause(code))
+        (names[column], times[start], times[end - 1] + 1 / rate, _cause(int(code)))
         for column in np.flatnonzero(codes.any(0))
         for code in np.unique(codes[:, column][codes[:, column] > 0])
         for start, end in runs(codes[:, column] == code)

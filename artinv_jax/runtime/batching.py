@@ -4,7 +4,7 @@ import concurrent.futures
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -13,8 +13,8 @@ from artinv_jax.core.clock import Clock
 from artinv_jax.core.records import Floats, Ints
 from artinv_jax.runtime import parallel
 
-Item = TypeVar("Item")
-Batched = Callable[[Floats, Ints], Any]  # (batch, padded, ...) and lengths to (batch, rows, ...)
+# (batch, padded, ...) and lengths to (batch, rows, ...)
+type Batched = Callable[[Floats, Ints], Any]
 
 _LONG = 32  # times the smallest shape: from there on, padding costs more than compiling
 _SAME_CLOCK = Clock()
@@ -57,14 +57,14 @@ def map_padded(
     for index, sequence in enumerate(sequences):
         by_length[padding.length(len(sequence))].append(index)
     jobs = [
-        (size, length, indices[start : start + size])
+        (size, length, chosen)
         for length, indices in by_length.items()
         for size in [max(1, padding.a_batch // length)]
-        for start in range(0, len(indices), size)
+        for chosen in itertools.batched(indices, size, strict=False)
     ]
     device = jax.default_device.value  # JAX keeps it for each thread
 
-    def run(job: tuple[int, int, list[int]]) -> dict[int, Floats]:
+    def run(job: tuple[int, int, Sequence[int]]) -> dict[int, Floats]:
         size, length, chosen = job
         batch = np.zeros((size, length, *sequences[chosen[0]].shape[1:]), np.float32)
         lengths = np.zeros(size, np.int32)
@@ -129,7 +129,7 @@ def blend(votes: Sequence[tuple[int, Floats]], rows: int, fade: int) -> Floats:
         return total / weights
 
 
-def in_groups(
+def in_groups[Item](
     items: Iterable[Item], size: Callable[[Item], int], limit: int
 ) -> Iterator[list[Item]]:
     """As many at a time as reach the `limit`, which bounds the memory."""

@@ -17,7 +17,7 @@ from artinv_jax.runtime import files, machine
 
 logger = logging.getLogger(__name__)
 
-Arrays = dict[str, Any]
+type Arrays = dict[str, Any]
 _VERSION = 3  # raise it whenever the same files and settings come to give other arrays
 
 

@@ -2,11 +2,9 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import jax
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _CPU_OPTIONS = {
     # YNNPACK's products are fast, but its reductions took a quarter of a training step.
@@ -28,7 +26,7 @@ def _options() -> dict[str, Any]:
     return _CPU_OPTIONS
 
 
-def jit(**arguments: Any) -> Callable[[Function], Function]:
+def jit[Function: Callable[..., Any]](**arguments: Any) -> Callable[[Function], Function]:
     """A decorator for outermost functions only. It asks for the backend at the first call."""
 
     def decorate(function: Function) -> Function:

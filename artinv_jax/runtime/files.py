@@ -7,12 +7,11 @@ import stat
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 from artinv_jax.core.config import PathLike
 from artinv_jax.core.errors import InputError, OutputError, UsageError
 
-Paths: TypeAlias = PathLike | Iterable[PathLike]
+type Paths = PathLike | Iterable[PathLike]
 
 MAX_FILE_BYTES = 2**30  # of a sensor or label file; an hour of 16 sensors at 500 Hz is 0.4 GB
 
@@ -32,8 +31,8 @@ def existing_paths(paths: Paths) -> list[Path]:
 
 
 def real(path: PathLike) -> Path:
-    """Unlike `Path.resolve`, this leaves a loop of links for its reader to name."""
-    return Path(os.path.realpath(path))
+    """With links followed. A loop of them is left for its reader to name."""
+    return Path(path).resolve()
 
 
 def size_of(path: Path) -> int:

@@ -17,7 +17,7 @@ def memory_bytes() -> float:
 
 def cores() -> int:
     """On Linux, only those that a scheduler such as Slurm has granted."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 def multiplies_bfloat16() -> bool:

@@ -3,20 +3,16 @@
 import collections
 import concurrent.futures
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
 
 from artinv_jax.core.errors import InputError, collecting
 from artinv_jax.runtime import machine
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def workers() -> int:
     return min(4, machine.cores())
 
 
-def attempt_each(
+def attempt_each[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], failures: list[InputError]
 ) -> Iterator[tuple[Item, Result]]:
     """Each item with its result, in order; bad inputs go to `failures`.

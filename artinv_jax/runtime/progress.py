@@ -2,11 +2,9 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import tqdm
-
-Item = TypeVar("Item")
 
 
 def bar(title: str, total: int, unit: str, done: int = 0, *, shown: bool = True) -> Any:
@@ -17,7 +15,7 @@ def bar(title: str, total: int, unit: str, done: int = 0, *, shown: bool = True)
     )
 
 
-def over(items: Sequence[Item], title: str, unit: str) -> Iterator[Item]:
+def over[Item](items: Sequence[Item], title: str, unit: str) -> Iterator[Item]:
     with bar(title, len(items), unit) as shown:
         for item in items:
             yield item

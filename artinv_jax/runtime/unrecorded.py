@@ -29,7 +29,7 @@ def presumed(folder: Path) -> Iterator[Entry]:
                     )
 
 
-_Evidence = Iterator[tuple[Entry, str]]  # with the list that was written after it
+type _Evidence = Iterator[tuple[Entry, str]]  # with the list that was written after it
 
 
 def _time(path: Path) -> float:

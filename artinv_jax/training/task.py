@@ -1,7 +1,7 @@
 """What a task gives the loop, and the state that the loop keeps for it."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +11,7 @@ from jax.typing import DTypeLike
 from artinv_jax.runtime import machine
 from artinv_jax.training.settings import TrainConfig
 
-Tree: TypeAlias = Any
+type Tree = Any
 
 
 class Task(NamedTuple):

@@ -57,7 +57,7 @@ class Workdir:
             raise UsageError(f"{file} has format version {version}; upgrade artinv to resume it")
         return run if has_results else None
 
-    def as_begun(self) -> "Workdir":
+    def as_begun(self) -> Workdir:
         """With the config that the run began with, though its preset may have changed since."""
         if not (earlier := self._earlier()):
             return self

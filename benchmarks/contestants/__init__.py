@@ -7,7 +7,7 @@ from pathlib import Path
 
 import inputs
 
-Timer = Callable[[], float]  # seconds for one unit of the work
+type Timer = Callable[[], float]  # seconds for one unit of the work
 
 MLP_STEPS = {256: 100, 1024: 30}  # timed steps, by batch size
 AUTOENCODER_STEPS = 12

@@ -17,7 +17,7 @@ import torch
 
 from contestants import Timer, on_files, signal_libraries, with_torch
 
-_Invert = Callable[[np.ndarray, int], torch.Tensor]
+type _Invert = Callable[[np.ndarray, int], torch.Tensor]
 
 
 def paper() -> _Invert:

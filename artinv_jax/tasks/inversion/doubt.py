@@ -82,7 +82,7 @@ def fit(probe: Floats, sounds: Sequence[Heard], truths: Sequence[Floats]) -> Dou
     strangeness = np.concatenate([_strangeness(heard.probed - centre) for heard in sounds])
     usual = np.nanpercentile(strangeness, [50, 99]) + (0, 1e-6)
     doubt = Doubt(probe, centre, usual, np.empty(0), np.empty(0))
-    cues = np.concatenate([doubt._cues(heard) for heard in sounds])
+    cues: Floats = np.concatenate([doubt._cues(heard) for heard in sounds])
     estimates = np.concatenate([heard.estimates for heard in sounds])
     errors = np.abs(estimates - np.concatenate(truths)) + 0 * cues[:, 2:3]
     weights, scale = np.zeros((cues.shape[1] + 2, len(errors.T))), np.full(len(errors.T), np.nan)

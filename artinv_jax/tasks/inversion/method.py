@@ -20,7 +20,9 @@ if TYPE_CHECKING:  # only training needs these, and the libraries that they impo
     from artinv_jax.tasks.inversion.dataset import Dataset
     from artinv_jax.tasks.inversion.targets import Example, Pair
 
-Params = dict[str, Any]  # "network": what is trained, as Flax's variables; "encoder": what is not
+type Params = dict[
+    str, Any
+]  # "network": what is trained, as Flax's variables; "encoder": what is not
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Method(abc.ABC):
         """What the heads read, and their (batch, rows or more, outputs) side by side."""
 
     @abc.abstractmethod
-    def task(self, datasets: Sequence["Dataset"]) -> tuple[Any, Any, Any]:
+    def task(self, datasets: Sequence[Dataset]) -> tuple[Any, Any, Any]:
         """The `Task`, its `Members` and its data, for the loop."""
 
     def pretrained(self) -> tuple[Any, str]:
@@ -62,8 +64,8 @@ class Method(abc.ABC):
         return 0, 0.0
 
     def pairs(
-        self, examples: Sequence["Example"], minutes: float, failures: list[InputError]
-    ) -> list["Pair"]:
+        self, examples: Sequence[Example], minutes: float, failures: list[InputError]
+    ) -> list[Pair]:
         """One speaker's inputs beside their targets."""
         from artinv_jax.tasks.inversion import pairs
 

@@ -114,13 +114,13 @@ class InversionModel:
                 f"({self.encoder_digest}); name the right ones with --encoder"
             )
 
-    def with_encoder(self, name: files.PathLike | None) -> "InversionModel":
+    def with_encoder(self, name: files.PathLike | None) -> InversionModel:
         """The same model, with its encoder's weights to be found elsewhere."""
         return (
             dataclasses.replace(self, config=self.method.with_encoder(str(name))) if name else self
         )
 
-    def with_head(self, name: str | None, speaker: str | None = None) -> "InversionModel":
+    def with_head(self, name: str | None, speaker: str | None = None) -> InversionModel:
         """Giving the first head that has this name and knows this speaker, as far as given."""
         if name is None and speaker in (None, *self.heads[self.head].speakers):
             return self

@@ -5,7 +5,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,7 +28,7 @@ _MIN_SENSOR_S = 3  # of measurements, for a sensor to be modelled
 _MIN_SCALE_MM = 0.05
 _MOST_ORIGINALS_S = 600
 
-Sound: TypeAlias = Callable[[], Floats | None]  # samples for an encoder, read only if needed
+type Sound = Callable[[], Floats | None]  # samples for an encoder, read only if needed
 
 
 class TooLittleData(Exception):

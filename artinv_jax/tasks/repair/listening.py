@@ -23,7 +23,7 @@ from artinv_jax.tasks.repair.settings import SoundConfig
 
 logger = logging.getLogger(__name__)
 
-Ear = dict[str, Any]  # what `fit` gives
+type Ear = dict[str, Any]  # what `fit` gives
 
 SHORTEST_S = 0.08  # of a gap that the sound can tell anything about
 _AROUND_S = 2.0
@@ -68,8 +68,8 @@ def fit(
     ]
     return {
         "map": final,
-        "table": linear.fit(list(map(np.subtract, tracks, heard)), _ORDER, rate),
-        "agreement": np.nanmedian(list(map(_agreement, heard, tracks))),
+        "table": linear.fit(list(map(np.subtract, tracks, heard, strict=True)), _ORDER, rate),
+        "agreement": np.nanmedian(list(map(_agreement, heard, tracks, strict=True))),
         "encoder": np.array(digest(config)),
     }
 

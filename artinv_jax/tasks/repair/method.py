@@ -18,8 +18,10 @@ if TYPE_CHECKING:  # only training needs these, and the libraries that they impo
     from artinv_jax.tasks.repair.dataset import Dataset
     from artinv_jax.training.workdir import Workdir
 
-Arrays = dict[str, Any]  # all that a method keeps of a speaker
-Fitted = list[tuple[Arrays, dict[str, Any]]]  # of each speaker, with notes on how training went
+type Arrays = dict[str, Any]  # all that a method keeps of a speaker
+type Fitted = list[
+    tuple[Arrays, dict[str, Any]]
+]  # of each speaker, with notes on how training went
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,15 +41,15 @@ class Method(abc.ABC):
 
     @abc.abstractmethod
     def train(
-        self, datasets: Sequence["Dataset"], workdir: "Workdir"
+        self, datasets: Sequence[Dataset], workdir: Workdir
     ) -> tuple[Fitted, dict[int, Fitted]]:
         """The speakers' models and, if they were chosen from a sweep, its members."""
 
-    def finished(self, speaker: Any, dataset: "Dataset") -> Any:
+    def finished(self, speaker: Any, dataset: Dataset) -> Any:
         """The `SpeakerModel`, with whatever is fitted once its training has ended."""
         return speaker
 
-    def check(self, dataset: "Dataset") -> None:  # noqa: B027
+    def check(self, dataset: Dataset) -> None:  # noqa: B027
         """Raises `TooLittleData` for a speaker whom it cannot model."""
 
     def params(self, arrays: Arrays) -> Arrays:

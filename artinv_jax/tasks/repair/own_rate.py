@@ -117,7 +117,7 @@ def _guess(
             deviation[:, sensor] *= np.where(is_heard[:, sensor], hearing, deaf)[:, None]
             weights = _by_length(speaker.fitted["weights"], seconds)
             mean[:, sensor] += np.einsum("fck,fk->fc", offers[:, sensor], weights)
-    noise = np.zeros(own.shape[1:])
+    noise: Floats = np.zeros(own.shape[1:])
     gapped = own[:, missing.any(0)]
     # Each coordinate's sample-to-sample noise, which the model's slower clock does not see.
     noise[missing.any(0)] = np.sqrt(metrics.nanmean(np.diff(gapped, 3, axis=0) ** 2) / 20)

@@ -26,7 +26,7 @@ class Estimate(NamedTuple):
     smoothed: Floats | None = None  # the linear smoother's fill, if the mean is a correction of it
 
 
-Filler = Callable[[Sequence[Floats]], list[Estimate]]
+type Filler = Callable[[Sequence[Floats]], list[Estimate]]
 
 
 class Trial(NamedTuple):

@@ -28,8 +28,9 @@ def window_starts(track: Floats, speech: Bools, size: int, hop: int) -> Ints:
     spoken = np.flatnonzero(speech)
     if not len(spoken):
         return spoken
-    first = max(0, min(spoken[0], spoken[-1] + 1 - size))
-    starts = np.arange(first, max(spoken[-1] + 1, min(size, len(track))) - size + 1, hop)
+    begin, end = int(spoken[0]), int(spoken[-1]) + 1
+    first = max(0, min(begin, end - size))
+    starts = np.arange(first, max(end, min(size, len(track))) - size + 1, hop)
     lost, said = (np.cumsum(np.r_[0, flags]) for flags in (np.isnan(track).any((1, 2)), speech))
     return starts[
         (lost[starts + size] == lost[starts]) & (said[starts + size] - said[starts] >= size / 2)
@@ -65,10 +66,9 @@ def train(datasets: Sequence[Dataset], method: Method, workdir: Workdir) -> dict
     )
     members = [(dataset, n) for dataset in datasets for n in config.mask.n]
     members.sort(key=lambda member: member[0].space.mean.shape)
-    groups = []
+    groups: list[tuple[tuple[Dataset, int], ...]] = []
     for _, alike in itertools.groupby(members, lambda member: member[0].space.mean.shape):
-        while group := list(itertools.islice(alike, size)):
-            groups.append(group)
+        groups += itertools.batched(alike, size, strict=False)
     # One shape for all groups, and so one compilation.
     lengths = {dataset: sum(map(len, dataset.train + dataset.validation)) for dataset in datasets}
     capacity = Padding().length(max(sum(lengths[d] for d in dict(group)) for group in groups))

@@ -18,7 +18,7 @@ _SPEED_GAIN = 8.0  # brings a z-score's change in one frame to about 1
 def reaches(missing: Any, xp: Any = np) -> tuple[Any, Any]:
     """(frames, sensors) twice: how far behind and ahead the nearest measurement is, in frames."""
     index = xp.arange(len(missing), dtype=xp.float32)[:, None]
-    most = np.maximum.accumulate if xp is np else jax.lax.cummax
+    most: Any = np.maximum.accumulate if xp is np else jax.lax.cummax
     behind = index - most(xp.where(missing, -np.inf, index))
     return behind, -most(xp.where(missing, -np.inf, -index)[::-1])[::-1] - index
 
