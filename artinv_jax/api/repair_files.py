@@ -186,11 +186,9 @@ def repair_speaker(
     listens = wishes.audio and model and listening.is_possible(model)
     jobs = dict(parallel.attempt_each(read, speaker.utterances, failures))
     repaired = fill.repair(list(jobs.values()), model, wishes.limits, detect=wishes.detect)
-    for outcome in map(
-        _Outcome, jobs, (job.recording for job in jobs.values()), repaired, strict=True
-    ):
+    for (utterance, job), after in zip(jobs.items(), repaired, strict=True):
         with collecting(failures):
-            ledger.add(outcome)
+            ledger.add(_Outcome(utterance, job.recording, after))
 
 
 def copy_side_files(speaker: Speaker, out: outputs.OutputFolder) -> None:

@@ -20,9 +20,8 @@ if TYPE_CHECKING:  # only training needs these, and the libraries that they impo
     from artinv_jax.tasks.inversion.dataset import Dataset
     from artinv_jax.tasks.inversion.targets import Example, Pair
 
-type Params = dict[
-    str, Any
-]  # "network": what is trained, as Flax's variables; "encoder": what is not
+# "network": what is trained, as Flax's variables; "encoder": what is not
+type Params = dict[str, Any]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -19,9 +19,7 @@ if TYPE_CHECKING:  # only training needs these, and the libraries that they impo
     from artinv_jax.training.workdir import Workdir
 
 type Arrays = dict[str, Any]  # all that a method keeps of a speaker
-type Fitted = list[
-    tuple[Arrays, dict[str, Any]]
-]  # of each speaker, with notes on how training went
+type Fitted = list[tuple[Arrays, dict[str, Any]]]  # of each speaker, with notes on its training
 
 
 @dataclasses.dataclass(frozen=True)

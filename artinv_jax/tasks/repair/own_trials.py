@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -62,9 +63,9 @@ def attempts(
     else:
         tried = [case for case in tried if 0.6 * case.recording.duration > seconds + 0.02]
         tried = tried[:: max(1, len(tried) * len(sets) // count)]  # from all through a session
-    for first in range(0, count if tried else 0, _AT_ONCE):
+    for numbers in itertools.batched(range(count if tried else 0), _AT_ONCE, strict=False):
         made = []
-        for number in range(first, min(first + _AT_ONCE, count)):
+        for number in numbers:
             recording, sound = tried[number // len(sets) % len(tried)]
             frames, span = len(recording.times), slice(None)
             if math.isfinite(seconds):
